@@ -1,0 +1,153 @@
+// Package dialect is the boundary between the cache and all that is particular to one database. The packages
+// cachedmysql, cachedpgx and cachedsqlite implement it.
+package dialect
+
+import (
+	"context"
+	"database/sql/driver"
+
+	"github.com/cachedsql/cachedsql/codec"
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+// Param is one cache_ parameter of a DSN, with its value unescaped.
+type Param struct{ Name, Value string }
+
+// Dialect stands for one inner driver.
+type Dialect interface {
+	Traits() Traits
+	// SplitDSN takes out every parameter whose name starts with cache_ and leaves the rest as written.
+	// Its errors never quote the DSN.
+	SplitDSN(dsn string) (inner string, params []Param, err error)
+	// Connector prepares to dial, without dialling. Identity covers every client-side option that can
+	// change the values returned, and no password. It is empty if the DSN does not reveal them, or if it
+	// may carry hooks; the connector is then treated like one that the user supplied.
+	Connector(dsn string) (c driver.Connector, identity string, err error)
+	// Link attaches to a connection just dialled, which may be wrapped by another driver. It sends nothing.
+	Link(conn driver.Conn, settings Settings) Link
+	// AppendArg appends an exact, self-delimiting form of an argument whose type the core does not know.
+	// It reports false for a type outside its closed list, and the query is then not cached.
+	AppendArg(key []byte, arg driver.Value) ([]byte, bool)
+	// Clock reports whether the server may read the string argument as the current time.
+	Clock(arg string) bool
+}
+
+// Traits are fixed facts about an inner driver.
+type Traits struct {
+	// Name is the registered name of the caching driver.
+	Name string
+	// Syntax holds until a session has been read.
+	Syntax sqltext.Syntax
+	// CloseDrains is set if Rows.Close reads the rows that are left and reports an error among them.
+	CloseDrains bool
+	// ResetHooks is set if a user's connector can run statements in ResetSession.
+	ResetHooks bool
+	// FreeTxStatus is set if Link.TxStatus normally sends nothing, so that it can be asked every time.
+	FreeTxStatus bool
+}
+
+// Settings are the user's options that a dialect acts on.
+type Settings struct {
+	// NoHiddenTriggers is the user's word that the account sees every trigger and foreign key that there is.
+	NoHiddenTriggers bool
+}
+
+// TxStatus is where a connection stands in a transaction.
+type TxStatus uint8
+
+// The transaction states.
+const (
+	TxUnknown TxStatus = iota
+	// TxIdle means that the next statement commits by itself.
+	TxIdle
+	// TxOpen means that it does not. That includes autocommit=0 before the first statement.
+	TxOpen
+	// TxFailed is an open transaction that refuses statements.
+	TxFailed
+)
+
+// Link is a dialect's hold on one real connection. Calls never overlap with each other or with other use of
+// the connection. The cache keeps connections of its own for the Source and Locks methods, except that a
+// Private database is asked for its catalog on the user's connection.
+type Link interface {
+	catalog.Source
+	invalidate.Locks
+
+	// Session reads the connection's state, in one round trip where it can, and changes none of it. It may
+	// be called inside a transaction.
+	Session(ctx context.Context) (*Session, error)
+	// Temporary reports whether a temporary table of this connection hides the relation.
+	Temporary(ctx context.Context, name catalog.Name) (bool, error)
+	// TxStatus asks the driver or the server, and changes nothing.
+	TxStatus(ctx context.Context) TxStatus
+	// Reset calls the connection's ResetSession, and reports whether that may have changed the session.
+	Reset(ctx context.Context) (changed bool, err error)
+	// Alive reports, without sending anything, whether the connection may still be usable.
+	Alive() bool
+	// Settled reports whether a statement that failed with err is over on the server, so that it cannot
+	// commit later.
+	Settled(err error) bool
+}
+
+// Session is the state of one connection. It is read-only once returned.
+type Session struct {
+	// Database identifies the running server and the database on it. It is the same for every user and
+	// host name, and changes when the server is restarted, restored or replaced. It does not follow USE.
+	Database string
+	// Key covers all else on the server's side that can change a result: the account, roles, the path,
+	// the time zone, modes and formats. Equal sessions give equal keys in every process.
+	Key    string
+	Syntax sqltext.Syntax
+	Env    catalog.Env
+
+	// Unsafe says why nothing may be cached on this connection, in a few fixed words such as "replica".
+	Unsafe string
+	// Opaque is set if a write may reach tables that the catalog does not show, as by a temporary trigger.
+	Opaque bool
+	// ManualCommit is set if a transaction is open again after COMMIT, as with autocommit=0.
+	ManualCommit bool
+	// ReadCommitted is set if, in a transaction at the default level, each query sees the latest commits.
+	ReadCommitted bool
+	// Levels is set if the driver honours the isolation level given to BeginTx.
+	Levels bool
+
+	// Private is set if no other connection can reach the database. Database is then unique in the process.
+	Private bool
+	// OpenFile is set for a database that is a shared file and has no locks to offer. It does no I/O.
+	OpenFile func() File
+}
+
+// Change is what a File has seen.
+type Change uint8
+
+// The changes that a File reports.
+const (
+	RowsChanged Change = iota
+	SchemaChanged
+)
+
+// File watches an embedded database for commits from outside the process. One File serves all handles on the
+// database and is safe for concurrent use. It never waits for a lock.
+type File interface {
+	catalog.Source
+	// Check looks for commits that finished before the call and were not bracketed. If there were any, it
+	// calls changed, and no concurrent Check returns before that has. It reports false if it cannot tell.
+	Check(ctx context.Context, changed func(Change)) bool
+	// Bracket is called before a statement on link that may commit, and the function that it returns once
+	// that is over, so that the commit is not taken for an outside one. With exclusive set the statement is
+	// not understood, and may need to be the only one with the file open.
+	Bracket(ctx context.Context, link Link, exclusive bool) (done func())
+	Close() error
+}
+
+// Scanner is implemented by a Dialect whose driver, on Go 1.27, scans into destinations that database/sql
+// cannot.
+type Scanner interface {
+	// Native reports whether the driver scans into dest by its own rules.
+	Native(dest any) bool
+	// Scan stores a value that the driver's Rows.Next gave for the column in such a destination. It calls
+	// link, which may dial, only if it needs what a real connection knows.
+	Scan(link func() (Link, error), column *codec.Column, value driver.Value, dest any) error
+}

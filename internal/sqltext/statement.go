@@ -1,0 +1,158 @@
+// Package sqltext reads SQL text without a catalog: it splits a statement into tokens and says what the
+// statement names, calls and writes. Every answer errs towards "more": a name too many costs a cache miss,
+// a name too few costs a stale row.
+package sqltext
+
+import "time"
+
+// Family is a group of servers that share a grammar.
+type Family uint8
+
+// The supported grammars.
+const (
+	MySQL Family = iota + 1
+	PostgreSQL
+	SQLite
+)
+
+// Syntax is everything about a session that changes how its text is split into tokens.
+type Syntax struct {
+	Family Family
+	// BackslashEscapes is set where a backslash escapes the next byte in an ordinary string: on MySQL
+	// without NO_BACKSLASH_ESCAPES, on PostgreSQL with standard_conforming_strings off.
+	BackslashEscapes bool
+	// ANSIQuotes makes "x" an identifier on MySQL. The other families always read it so.
+	ANSIQuotes bool
+	// Foreign marks a mode that the lexer does not follow, such as MariaDB's ORACLE and MSSQL modes or a
+	// client encoding whose characters can end in a backslash byte. Every statement is then Unknown.
+	Foreign bool
+}
+
+// Name is an identifier with the qualifier written before it, if any, both without quotes. PostgreSQL names
+// are folded and cut as the server does; the others keep the letter case of the text.
+type Name struct{ Schema, Name string }
+
+// Kind says what a statement can do by its own text. What it does through routines, views and triggers is
+// for the catalog to add. A script has the highest kind among its statements, and is never a Read.
+type Kind uint8
+
+// The kinds, from least to most far-reaching.
+const (
+	// Read is a single query whose own text writes nothing.
+	Read Kind = iota
+	// Harmless changes no shared row and has no result worth caching: SHOW, SET, BEGIN, SAVEPOINT, plain
+	// EXPLAIN, CREATE TEMPORARY TABLE. Its Calls still run.
+	Harmless
+	// Write changes rows of its Targets, or runs the procedures in its Calls.
+	Write
+	// Unknown may change any row, the schema, privileges and the session: DDL, GRANT, dynamic SQL, and all
+	// that is not understood.
+	Unknown
+)
+
+// Op is a set of ways to change a table.
+type Op uint8
+
+// The ways to change a table. An upsert is Insert|Update, REPLACE is Insert|Delete.
+const (
+	Insert Op = 1 << iota
+	Update
+	Delete
+	Truncate
+)
+
+// Target is a relation that a statement may write.
+type Target struct {
+	Name Name
+	Ops  Op
+	// Certain is false for a name that may as well be an alias or a column, as in a multi-table UPDATE.
+	Certain bool
+}
+
+// Tx is a statement's effect on the transaction of its connection.
+type Tx uint8
+
+// The effects on a transaction.
+const (
+	// TxNone leaves the transaction as it is. That includes savepoints, except on SQLite.
+	TxNone Tx = iota
+	// TxBegin starts a transaction at the session's isolation level. MySQL first commits the one before.
+	TxBegin
+	// TxCommit and TxRollback end the transaction and start no other.
+	TxCommit
+	TxRollback
+	// TxUnclear may commit, roll back, begin, or change the isolation level: an implicit commit, BEGIN with
+	// options, SET TRANSACTION, AND CHAIN, XA, SQLite's savepoints, a script with any transaction control.
+	TxUnclear
+)
+
+// Effects is a set of changes to the state of the connection.
+type Effects uint8
+
+// The effects on a connection. An Unknown statement has Settings, Naming and Temporary.
+const (
+	// Settings may change a session setting. Assigning a user variable does not count.
+	Settings Effects = 1 << iota
+	// Naming, always with Settings, may change how text is lexed, what names resolve to or which triggers
+	// fire: USE, search_path, role, sql_mode, the client encoding, session_replication_role, ATTACH.
+	Naming
+	// Local, with Settings, says that every such change ends with the transaction: SET LOCAL on PostgreSQL.
+	Local
+	// Temporary may create or drop a temporary table.
+	Temporary
+	// LocksTables and UnlocksTables are MySQL's LOCK TABLES and UNLOCK TABLES.
+	LocksTables
+	UnlocksTables
+	// Recalls reads what the statement before left behind: FOUND_ROWS(), ROW_COUNT(), SHOW WARNINGS.
+	Recalls
+	// NextTx is MySQL's SET TRANSACTION without a scope, which the next transaction uses up.
+	NextTx
+)
+
+// Hints are the @cache- directives in a statement's comments. Zero means not given.
+type Hints struct {
+	Off     bool
+	TTL     time.Duration
+	Stale   time.Duration
+	MaxRows int
+	// Malformed describes the first directive that could not be read, without quoting any SQL.
+	Malformed string
+}
+
+// Statement is what the text alone tells about a statement, a script or a routine's body. It is read-only
+// once Analyze has returned it. Its lists have no repeats.
+type Statement struct {
+	Text   string
+	Syntax Syntax
+	Kind   Kind
+
+	// Names has everything that could name a relation. The chain a.b.c gives a, a.b and b.c.
+	Names []Name
+	// Tables has the Names that stand where only a relation can, less those of common table expressions.
+	// If the catalog lacks one of them, the statement is not understood.
+	Tables []Name
+	// Calls has every function or procedure called, without syntax that only looks like a call, such as
+	// IN (...), CAST(...), COALESCE(...) on PostgreSQL, a type's length or an alias's column list.
+	Calls []Name
+	// Operators has each distinct operator on PostgreSQL, where users can define them.
+	Operators []string
+	Targets   []Target
+	// Procedure is set by CALL, which may commit and may return several result sets.
+	Procedure bool
+	// Cascade is set by TRUNCATE ... CASCADE.
+	Cascade bool
+
+	// Volatile says why the text alone rules out caching, in a few fixed words such as "locking read",
+	// "clock" or "user variable". It is empty if nothing does.
+	Volatile string
+	Tx       Tx
+	Effects  Effects
+	Hints    Hints
+
+	// Assigns, in a trigger's body, has the columns of NEW that it may set, in lower case; "*" stands for any.
+	Assigns []string
+
+	// Shape is the text without comments, with each literal and placeholder as ?, each list of them as one,
+	// and cut to a bounded length. It is safe to log.
+	Shape string
+}
