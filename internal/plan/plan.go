@@ -1,0 +1,74 @@
+// Package plan joins an analysed statement with the catalog, to find all that the statement reads and writes
+// through views, routines, triggers, foreign keys and inheritance.
+package plan
+
+import (
+	"database/sql/driver"
+
+	"github.com/cachedsql/cachedsql/codec"
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+// The reasons for a bypass, besides those in sqltext.Statement.Volatile.
+const (
+	bypassNotQuery     = "not a query"
+	bypassWrite        = "write"
+	bypassUnknown      = "not understood"
+	bypassNoCatalog    = "catalog unavailable"
+	bypassNoTable      = "no table"
+	bypassMissing      = "unknown table"
+	bypassLive         = "system table"
+	bypassRemote       = "foreign table"
+	bypassElsewhere    = "other schema"
+	bypassTooMany      = "too many tables"
+	bypassHiddenCode   = "unreadable definition"
+	bypassVolatile     = "volatile function"
+	bypassUndeclared   = "function not declared stable"
+	bypassReadsSetting = "reads a setting"
+	bypassSession      = "changes the session"
+)
+
+// Plan is what a statement reads and writes in one Env. It is read-only and safe for concurrent use.
+type Plan struct {
+	// Bypass says why the result must not be cached, in a few fixed words. It is empty if it may be.
+	Bypass string
+	// Scoped is set if row-level security makes the result cacheable only under a caller's scope.
+	Scoped bool
+	// Provisional is set if the plan rests on a name that the catalog lacks, and should be made again soon.
+	Provisional bool
+	// UsesCode is set if the verdict rests on users' views or routines.
+	UsesCode bool
+
+	// Relations has every relation read or written, views included. Direct has those that the text names.
+	Relations, Direct []catalog.Name
+	// Reads has the whole-table tags of all that a query's result depends on. An entry needs ReadTags.
+	Reads []invalidate.Tag
+
+	// Reach is Nothing if the statement is no write.
+	Reach invalidate.Reach
+	// Writes has the whole-table tags of the tables that it may change. Past Tagged, it is not complete.
+	Writes []invalidate.Tag
+	// Elsewhere, with Env.HomeOnly, has the other schemas that it may write.
+	Elsewhere []string
+	// Immediate is set if a change may become visible before COMMIT.
+	Immediate bool
+
+	// Tx is the statement's, raised to TxUnclear by routines that may commit or begin.
+	Tx sqltext.Tx
+	// Effects are the statement's and those of the code that it runs.
+	Effects sqltext.Effects
+}
+
+// ReadTags returns the tags that a complete result depends on: all of Reads, and parts of those tables. The
+// caller owns them. There are at most invalidate.MaxTags.
+func (p *Plan) ReadTags(_ []driver.NamedValue, _ *codec.Result) []invalidate.Tag {
+	return append([]invalidate.Tag(nil), p.Reads...)
+}
+
+// AppendWriteTags appends at most invalidate.MaxTags tags for one execution: for each table in Writes, either
+// the table's own tag or parts of it.
+func (p *Plan) AppendWriteTags(dst []invalidate.Tag, _ []driver.NamedValue) []invalidate.Tag {
+	return append(dst, p.Writes...)
+}

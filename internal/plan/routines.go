@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+// calls follows every routine that a text may run, with or without parentheses.
+func (w *walker) calls(st *sqltext.Statement, s scope, f frame) {
+	var buffer [4]*overloads
+	for _, name := range st.Calls {
+		w.call(name, s, f, st.Procedure)
+	}
+	// A symbol that the catalog lacks is syntax, such as :: or =>.
+	for _, symbol := range st.Operators {
+		for _, o := range w.routines(buffer[:0], sqltext.Name{Name: symbol}, s, false) {
+			for _, r := range o.others {
+				w.routine(r, f, false)
+			}
+		}
+	}
+	if st.Syntax.Family != sqltext.PostgreSQL {
+		return
+	}
+	for _, name := range st.Names {
+		if name.Schema == "" {
+			continue
+		}
+		for _, o := range w.routines(buffer[:0], sqltext.Name{Name: name.Name}, s, false) {
+			for _, r := range o.others {
+				if r.Attribute {
+					w.routine(r, f, false)
+				}
+			}
+		}
+	}
+}
+
+// call follows every overload of a name, since choosing one would take the types of the arguments.
+func (w *walker) call(name sqltext.Name, s scope, f frame, procedure bool) {
+	var buffer [4]*overloads
+	found := w.routines(buffer[:0], name, s, true)
+	if len(found) == 0 {
+		w.anything(f)
+		w.elsewhere(w.fold(name.Schema, w.env.FoldRelations))
+	}
+	for _, o := range found {
+		for _, r := range o.others {
+			w.routine(r, f, procedure)
+		}
+	}
+}
+
+func (w *walker) routine(r *routine, f frame, procedure bool) {
+	w.plan.UsesCode = w.plan.UsesCode || !r.BuiltIn
+	switch r.Behaviour {
+	case catalog.Pure:
+	case catalog.ReadsSetting:
+		if !f.policy {
+			w.bypass(bypassReadsSetting)
+		}
+	case catalog.Volatile:
+		w.bypass(bypassVolatile)
+	case catalog.SetsSession:
+		w.bypass(bypassSession)
+		w.affect(sqltext.Settings | sqltext.Naming)
+	case catalog.AsWritten:
+		if !w.run(r.body, f.within(r.body.Path)) {
+			w.hiddenRoutine(r, f, procedure)
+		} else if !r.Declared {
+			w.bypass(bypassUndeclared)
+		}
+	default:
+		w.hiddenRoutine(r, f, true)
+	}
+}
+
+// hiddenRoutine stands for a routine that cannot be followed. Only on PostgreSQL can a function do all that a
+// procedure can.
+func (w *walker) hiddenRoutine(r *routine, f frame, procedure bool) {
+	w.bypass(bypassHiddenCode)
+	if !r.body.Hidden && r.Behaviour == catalog.AsWritten {
+		// Even where writes are refused, and in a trigger, it can change settings.
+		w.affect(r.body.statement().Effects & (sqltext.Settings | sqltext.Naming))
+	}
+	if r.ReadOnly {
+		return
+	}
+	w.elsewhere(r.Name.Schema)
+	if procedure || w.st.Syntax.Family == sqltext.PostgreSQL {
+		w.anything(f)
+		return
+	}
+	w.reach(invalidate.AllRows)
+	if !f.trigger && w.st.Syntax.Family == sqltext.MySQL {
+		w.affect(sqltext.Settings)
+	}
+}
+
+// anything stands for code that may do whatever its setting allows. A trigger cannot commit, and is taken to
+// leave the schema alone: otherwise every write to its table would reload the catalog.
+func (w *walker) anything(f frame) {
+	if f.trigger {
+		w.reach(invalidate.AllRows)
+		return
+	}
+	w.reach(invalidate.Schema)
+	w.affect(unknownEffects)
+	w.plan.Tx = sqltext.TxUnclear
+}

@@ -1,0 +1,252 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+// unknownEffects are those of code that is not understood.
+const unknownEffects = sqltext.Settings | sqltext.Naming | sqltext.Temporary
+
+// walker follows one statement through what the cache holds. It does no I/O: it lists the names that it
+// lacks, and its findings count only if there are none.
+type walker struct {
+	st    *sqltext.Statement
+	env   *catalog.Env
+	cache *cache
+	began time.Time
+
+	wantRelations, wantRoutines []catalog.Name
+
+	plan     *Plan
+	touched  []touched
+	seen     map[visit]struct{}
+	warnings []warning
+	// lasting is set once a setting may change for longer than the transaction.
+	lasting bool
+	// pathWrite is set once the path has decided which table is written.
+	pathWrite bool
+}
+
+// use is a set of ways in which a plan involves a relation.
+type use uint8
+
+const (
+	// named is for a relation in the statement's own text.
+	named use = 1 << iota
+	read
+	// readIndirectly and writtenIndirectly go with read and written when more than the text is behind them.
+	readIndirectly
+	written
+	writtenIndirectly
+)
+
+type touched struct {
+	rel *relation
+	use use
+}
+
+// frame is the setting in which code runs.
+type frame struct {
+	// schemas has those in the paths of the routines now running, each after a NUL.
+	schemas string
+	// nested is set for all but the statement's own text.
+	nested          bool
+	policy, trigger bool
+	// cascade is set for TRUNCATE ... CASCADE.
+	cascade bool
+	// upward is set for a table that changes only through one of its children.
+	upward bool
+	// inert leaves out triggers and foreign keys.
+	inert bool
+}
+
+// visit is one step of a walk: code to run, or a relation to write with ops, or to read without.
+type visit struct {
+	code  *code
+	rel   *relation
+	ops   sqltext.Op
+	frame frame
+}
+
+func newWalker(st *sqltext.Statement, env *catalog.Env) *walker {
+	w := &walker{st: st, env: env, plan: &Plan{Tx: st.Tx, Bypass: st.Volatile}}
+	w.affect(st.Effects)
+	return w
+}
+
+func (w *walker) incomplete() bool { return len(w.wantRelations)+len(w.wantRoutines) > 0 }
+
+// first reports whether the step is new. It is what ends cycles.
+func (w *walker) first(v visit) bool {
+	if _, seen := w.seen[v]; seen {
+		return false
+	}
+	if w.seen == nil {
+		w.seen = map[visit]struct{}{}
+	}
+	w.seen[v] = struct{}{}
+	return true
+}
+
+func (w *walker) touch(rel *relation, u use) {
+	for i := range w.touched {
+		if w.touched[i].rel == rel {
+			w.touched[i].use |= u
+			return
+		}
+	}
+	w.touched = append(w.touched, touched{rel, u})
+}
+
+func (w *walker) bypass(reason string) {
+	if w.plan.Bypass == "" {
+		w.plan.Bypass = reason
+	}
+}
+
+func (w *walker) reach(r invalidate.Reach) { w.plan.Reach = max(w.plan.Reach, r) }
+
+func (w *walker) affect(e sqltext.Effects) {
+	w.plan.Effects |= e
+	w.lasting = w.lasting || e&(sqltext.Settings|sqltext.Local) == sqltext.Settings
+}
+
+// top walks the statement itself.
+func (w *walker) top() {
+	st := w.st
+	w.statement(st, scope{path: w.env.Path, routinePath: w.env.RoutinePath}, frame{})
+	switch {
+	case st.Effects&sqltext.Naming != 0 && (w.pathWrite || w.plan.UsesCode):
+		// A script has changed the meaning of its own names.
+		w.anything(frame{})
+		w.guessElsewhere()
+	case w.plan.Effects&sqltext.Naming != 0 && w.pathWrite:
+		w.reach(invalidate.AllRows)
+	}
+}
+
+// statement walks the text of the statement or of code.
+func (w *walker) statement(st *sqltext.Statement, s scope, f frame) {
+	var buffer [2]*relation
+	for _, name := range st.Tables {
+		found := w.resolve(buffer[:0], name, s, true)
+		if len(found) == 0 {
+			w.bypass(bypassMissing)
+		}
+		w.readAll(found, f)
+	}
+	if st.Kind != sqltext.Harmless || f.nested {
+		for _, name := range st.Names {
+			w.readAll(w.resolve(buffer[:0], name, s, false), f)
+		}
+	}
+	w.calls(st, s, f)
+	w.targets(st, s, f)
+}
+
+func (w *walker) readAll(relations []*relation, f frame) {
+	for _, rel := range relations {
+		w.read(rel, f)
+	}
+}
+
+// read follows a relation that a query reads.
+func (w *walker) read(rel *relation, f frame) {
+	if f.nested {
+		w.touch(rel, read|readIndirectly)
+	} else {
+		w.touch(rel, read|named)
+	}
+	if w.env.HomeOnly && rel.Name.Schema != w.env.Home && rel.Kind != catalog.Live {
+		w.bypass(bypassElsewhere)
+	}
+	plain := rel.Kind == catalog.Table && !rel.RowSecurity && len(rel.Children) == 0
+	if plain || !w.first(visit{rel: rel, frame: f}) {
+		return
+	}
+	f.nested = true
+	switch rel.Kind {
+	case catalog.Live:
+		w.bypass(bypassLive)
+	case catalog.Remote:
+		w.bypass(bypassRemote)
+	case catalog.View:
+		w.readView(rel, f)
+	case catalog.Table:
+	}
+	for _, name := range rel.Children {
+		if child := w.linked(name); child != nil {
+			w.read(child, f)
+		} else {
+			w.bypass(bypassMissing)
+		}
+	}
+	if rel.RowSecurity {
+		w.plan.Scoped = true
+		f.policy = true
+		for _, policy := range rel.policies {
+			if !w.run(policy, f) {
+				w.hiddenQuery()
+			}
+		}
+	}
+}
+
+func (w *walker) readView(view *relation, f frame) {
+	w.plan.UsesCode = true
+	if w.run(view.definition, f) {
+		return
+	}
+	w.hiddenQuery()
+	w.warnHiddenView(view)
+}
+
+// hiddenQuery stands for a query in the catalog that cannot be followed. It may call a function that writes.
+func (w *walker) hiddenQuery() {
+	w.bypass(bypassHiddenCode)
+	if w.st.Syntax.Family != sqltext.SQLite {
+		w.reach(invalidate.AllRows)
+	}
+}
+
+// understood returns the analysis of code, or nil if the code cannot be followed.
+func (c *code) understood() *sqltext.Statement {
+	if c.Hidden {
+		return nil
+	}
+	if st := c.statement(); st.Kind != sqltext.Unknown && st.Effects&sqltext.Naming == 0 {
+		return st
+	}
+	return nil
+}
+
+// run follows code, and reports false if it cannot.
+func (w *walker) run(c *code, f frame) bool {
+	st := c.understood()
+	if st == nil {
+		return false
+	}
+	f.nested, f.upward, f.cascade = true, false, false
+	if !w.first(visit{code: c, frame: f}) {
+		return true
+	}
+	w.bypass(st.Volatile)
+	w.affect(st.Effects)
+	if st.Tx != sqltext.TxNone && !f.trigger {
+		w.plan.Tx = sqltext.TxUnclear
+	}
+	w.statement(st, w.scopeOf(c, f), f)
+	return true
+}
+
+// elsewhere notes a schema that may be written.
+func (w *walker) elsewhere(schema string) {
+	if w.env.HomeOnly && schema != "" && schema != w.env.Home && !slices.Contains(w.plan.Elsewhere, schema) {
+		w.plan.Elsewhere = append(w.plan.Elsewhere, schema)
+	}
+}
