@@ -1,0 +1,97 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+const (
+	probeInterval = 250 * time.Millisecond
+	// maxProbes lets probing go on while earlier probes sit out a client's timeout of five seconds.
+	maxProbes = 24
+	// Probes ask for the key that failed, since only its shard may be down. One in otherKeyEvery asks for
+	// another, since the fault may lie with that key alone.
+	otherKeyEvery = 20
+)
+
+var errSlow = errors.New("the store did not answer in time")
+
+// uptime is a stretch during which the Store is thought to be well. It is the context of the calls made in it,
+// so a late failure among them cannot end the next one.
+type uptime struct {
+	context.Context
+	end context.CancelCauseFunc
+}
+
+func newUptime(life context.Context) *uptime {
+	ctx, end := context.WithCancelCause(life)
+	return &uptime{ctx, end}
+}
+
+// outage is the cause with which an uptime ends.
+type outage struct {
+	error
+	key string
+}
+
+// trip opens the breaker, which releases every waiting Get.
+func (g *Guard) trip(up *uptime, key string, err error) {
+	g.faults.Add(1)
+	up.end(outage{err, key})
+}
+
+func (g *Guard) superviseBreaker(onChange func(error)) {
+	for {
+		up := g.uptime.Load()
+		<-up.Done()
+		cause, tripped := errors.AsType[outage](context.Cause(up))
+		if !tripped {
+			return
+		}
+		onChange(cause.error)
+		if !g.awaitRecovery(cause.key) {
+			return
+		}
+		g.uptime.Store(newUptime(g.life))
+		onChange(nil)
+	}
+}
+
+// awaitRecovery probes until an answer comes in time, and reports false if the Guard is closed first.
+func (g *Guard) awaitRecovery(failedKey string) bool {
+	ticker := time.NewTicker(probeInterval)
+	defer ticker.Stop()
+	results := make(chan bool, maxProbes)
+	for sent, waiting := 0, 0; ; {
+		select {
+		case <-g.life.Done():
+			return false
+		case well := <-results:
+			if well {
+				return true
+			}
+			waiting--
+		case <-ticker.C:
+			if waiting == maxProbes {
+				continue
+			}
+			sent++
+			waiting++
+			key := failedKey
+			if sent%otherKeyEvery == 0 {
+				key += ":probe"
+			}
+			g.running.Go(func() { results <- g.probe(key) })
+		}
+	}
+}
+
+// probe lets a slow call finish, so that the next one finds a connection ready.
+func (g *Guard) probe(key string) bool {
+	ctx, cancel := context.WithTimeout(g.life, callTimeout)
+	defer cancel()
+	start := time.Now()
+	_, err := g.store.Get(ctx, key)
+	return err == nil && time.Since(start) < getTimeout
+}

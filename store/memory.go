@@ -1,0 +1,60 @@
+package store
+
+import (
+	"math"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+)
+
+const (
+	// memoryOverhead is about what the cache itself holds for each value.
+	memoryOverhead = 96
+	// clockStep is the resolution of a Memory's clock. Values are kept two steps longer than they ask, so
+	// that a clock that lags does not drop them early.
+	clockStep = 500 * time.Millisecond
+)
+
+// Memory is an in-process cache bounded in bytes. It may drop any value at any time, and may return one for a
+// second or two after its TTL, so callers check expiry themselves. It is safe for concurrent use.
+type Memory[V any] struct {
+	cache *otter.Cache[uint64, V]
+	clock *otter.CoarseClock
+}
+
+// NewMemory returns a Memory that holds about maxBytes. It calls size and ttl when a value is set.
+func NewMemory[V any](maxBytes int64, size func(V) int, ttl func(V) time.Duration) *Memory[V] {
+	clock := otter.NewCoarseClock(clockStep)
+	return &Memory[V]{clock: clock, cache: otter.Must(&otter.Options[uint64, V]{
+		MaximumWeight: uint64(max(maxBytes, 1)),
+		Weigher: func(_ uint64, v V) uint32 {
+			return uint32(min(uint64(max(size(v), 0))+memoryOverhead, math.MaxUint32))
+		},
+		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[uint64, V]) time.Duration {
+			return min(max(ttl(e.Value), 0), math.MaxInt64/4) + 2*clockStep
+		}),
+		Clock: clock,
+	})}
+}
+
+// Get returns the value under key. It neither allocates nor reads the system's clock.
+func (m *Memory[V]) Get(key uint64) (V, bool) { return m.cache.GetIfPresent(key) }
+
+// Set replaces the value under key.
+func (m *Memory[V]) Set(key uint64, value V) { m.cache.Set(key, value) }
+
+// Delete removes the value under key.
+func (m *Memory[V]) Delete(key uint64) { m.cache.Invalidate(key) }
+
+// Bytes returns the size of the values held, with the cache's own overhead.
+func (m *Memory[V]) Bytes() int64 { return int64(m.cache.WeightedSize()) }
+
+// Len returns about how many values are held.
+func (m *Memory[V]) Len() int { return m.cache.EstimatedSize() }
+
+// Close drops all values and ends the background work. The other methods remain safe to call.
+func (m *Memory[V]) Close() {
+	m.cache.InvalidateAll()
+	m.cache.StopAllGoroutines()
+	m.clock.Stop()
+}

@@ -1,0 +1,114 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxQueuedPuts = 1024
+	// maxPutBytes bounds the encoded values that wait for the Store. A larger value goes only alone.
+	maxPutBytes = 16 << 20
+	setters     = 8
+)
+
+// putQueue has two stages. Encoding never waits for the Store, so what piles up behind a slow Store is values
+// whose size is known.
+type putQueue struct {
+	toEncode, toSet chan put
+	bytes           atomic.Int64
+	workers         sync.WaitGroup
+
+	// mu is held for writing to close toEncode.
+	mu     sync.RWMutex
+	closed bool
+}
+
+type put struct {
+	key    string
+	ttl    time.Duration
+	encode func() ([]byte, error)
+	value  []byte
+}
+
+// Put stores what encode returns, in the background, and never waits. It drops the value if encode fails, the
+// Store is down or too much is queued. A Store that refuses the value is still used for Gets.
+func (g *Guard) Put(key string, ttl time.Duration, encode func() ([]byte, error)) {
+	q := &g.puts
+	q.mu.RLock()
+	defer q.mu.RUnlock()
+	if q.closed || ttl <= 0 || g.uptime.Load().Err() != nil {
+		return
+	}
+	select {
+	case q.toEncode <- put{key: key, ttl: ttl, encode: encode}:
+	default:
+		g.faults.Add(1)
+	}
+}
+
+func (g *Guard) startPuts() {
+	q := &g.puts
+	q.toEncode, q.toSet = make(chan put, maxQueuedPuts), make(chan put, maxQueuedPuts)
+	q.workers.Go(func() {
+		defer close(q.toSet)
+		for p := range q.toEncode {
+			g.encode(p)
+		}
+	})
+	for range setters {
+		q.workers.Go(func() {
+			for p := range q.toSet {
+				g.set(p)
+				q.bytes.Add(-int64(len(p.value)))
+			}
+		})
+	}
+}
+
+func (g *Guard) encode(p put) {
+	if g.uptime.Load().Err() != nil {
+		return
+	}
+	value, err := p.encode()
+	if err != nil {
+		return
+	}
+	q, size := &g.puts, int64(len(value))
+	if total := q.bytes.Add(size); total <= maxPutBytes || total == size {
+		select {
+		case q.toSet <- put{key: p.key, ttl: p.ttl, value: value}:
+			return
+		default:
+		}
+	}
+	q.bytes.Add(-size)
+	g.faults.Add(1)
+}
+
+func (g *Guard) set(p put) {
+	up := g.uptime.Load()
+	if up.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(up, callTimeout)
+	defer cancel()
+	if err := g.store.Set(ctx, p.key, p.value, p.ttl); err != nil && up.Err() == nil {
+		g.faults.Add(1)
+		// A full or read-only Store still serves reads. Only a Get can tell that from an outage.
+		g.fetch(up, p.key)
+	}
+}
+
+// drain refuses further Puts and waits briefly for those that are queued.
+func (q *putQueue) drain() {
+	q.mu.Lock()
+	if !q.closed {
+		q.closed = true
+		close(q.toEncode)
+	}
+	q.mu.Unlock()
+	waitBriefly(&q.workers)
+}

@@ -1,0 +1,23 @@
+// Package store holds cache entries: Memory in the process, a Store outside it, and a Guard between a Store and
+// its callers.
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Store is a shared key-value store. Readers judge each value for themselves, so a Store may lose a value or
+// bring back an old one. It is safe for concurrent use. Package storetest checks an implementation.
+type Store interface {
+	// Get returns nil and no error for a miss. The caller must not change the bytes.
+	Get(ctx context.Context, key string) ([]byte, error)
+	// Set stores value for about ttl, and does not keep the slice. A ttl that is not positive is an error:
+	// every key expires.
+	Set(ctx context.Context, key string, value []byte, ttl time.Duration) error
+	// Add is Set only if the key is absent, and reports whether it was. After a lost reply it may report
+	// false for a value that it did store.
+	Add(ctx context.Context, key string, value []byte, ttl time.Duration) (bool, error)
+	// Delete removes the key if it is there.
+	Delete(ctx context.Context, key string) error
+}
