@@ -15,6 +15,6 @@ type Locks interface {
 	Raise(ctx context.Context, schema string) error
 	// Raised reports whether anyone has raised the database's fence.
 	Raised(ctx context.Context) (bool, error)
-	// Release gives up all locks before it returns. The connection is closed next.
+	// Release gives up all locks before it returns. It is the last call.
 	Release(ctx context.Context) error
 }

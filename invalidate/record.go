@@ -1,0 +1,74 @@
+package invalidate
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+type writeID struct{ process, serial uint64 }
+
+// A record opens or closes one write. Applying it twice is harmless. A close repeats the write's tags, so it
+// does its work even if the open was lost.
+type record struct {
+	id   writeID
+	open bool
+	// standing marks an open that is meant to last, so that readers need not wait to learn more.
+	standing bool
+	reach    Reach
+	tags     []Tag
+
+	// The log sets these. A renewed open keeps its first position.
+	position uint64
+	at       logTime
+}
+
+// On the wire a record is: version, open flag, id, reach, standing flag, tags. The first four are the same in
+// every version, and the script reads them.
+const (
+	recordVersion = 1
+	recordHeader  = 20
+)
+
+var errDamaged = errors.New("the log holds a value that cachedsql did not write")
+
+func (r *record) encode() []byte {
+	b := make([]byte, 0, recordHeader+8*len(r.tags))
+	b = append(b, recordVersion, flag(r.open))
+	b = binary.BigEndian.AppendUint64(b, r.id.process)
+	b = binary.BigEndian.AppendUint64(b, r.id.serial)
+	b = append(b, byte(r.reach), flag(r.standing))
+	for _, tag := range r.tags {
+		b = binary.BigEndian.AppendUint64(b, uint64(tag))
+	}
+	return b
+}
+
+// decodeRecord takes a write from another release, whose tags may mean something else, to reach everything.
+func decodeRecord(b []byte) (record, error) {
+	if len(b) < recordHeader {
+		return record{}, errDamaged
+	}
+	r := record{
+		open:  b[1] != 0,
+		id:    writeID{binary.BigEndian.Uint64(b[2:]), binary.BigEndian.Uint64(b[10:])},
+		reach: Reach(b[18]),
+	}
+	body := b[recordHeader:]
+	if b[0] != recordVersion || r.reach > Schema || len(body)%8 != 0 {
+		r.reach = Schema
+		return r, nil
+	}
+	r.standing = b[19] != 0
+	r.tags = make([]Tag, len(body)/8)
+	for i := range r.tags {
+		r.tags[i] = Tag(binary.BigEndian.Uint64(body[8*i:]))
+	}
+	return r, nil
+}
+
+func flag(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,151 @@
+package invalidate
+
+import "time"
+
+// A load weighs what a table's cache costs this process's writes against what it saves its reads. Where it
+// does not pay, the process keeps a standing open on the table: writes then cost nothing extra, and reads of
+// the table go to the database. Every method here needs the tracker's mutex, except demand.
+type load struct {
+	// writes and reads are counts over about loadWindow. fresh has the writes since the last review, and
+	// counted the slot's reads at that time.
+	writes, reads float64
+	fresh         int
+	counted       uint64
+	// overhead is the time that an open has lately added to a write.
+	overhead time.Duration
+	// readHere and readElsewhere are when this process and any other last read the table.
+	readHere, readElsewhere Instant
+
+	open *Write
+}
+
+const (
+	loadWindow = 4 * tick
+	// busyWrites is the least number of writes in a window that is worth a standing open.
+	busyWrites = 8
+	// unreadAfter is how long after its last read a table counts as unread.
+	unreadAfter = time.Second
+)
+
+// ride lets a write rely on standing opens, if all its tables have one that was confirmed so lately that a
+// new log would still be in its grace.
+func (t *Tracker) ride(c Change, now Instant) *Write {
+	if c.Reach != Tagged || len(c.Elsewhere) > 0 || len(t.loads) == 0 || now-t.anchor.sent > shortGrace-tick ||
+		c.Generation != t.view.generation.Load() {
+		return nil
+	}
+	for _, table := range c.Tables {
+		if l := t.loads[table]; l == nil || l.open == nil || !l.open.logged || now < l.open.clearAt {
+			return nil
+		}
+	}
+	w := &Write{tracker: t, rides: make([]*Write, len(c.Tables))}
+	for i, table := range c.Tables {
+		l := t.loads[table]
+		l.fresh++
+		l.open.riders++
+		w.rides[i] = l.open
+	}
+	return w
+}
+
+// charge records what an open has cost a write.
+func (t *Tracker) charge(tables []Tag, overhead time.Duration) {
+	const weight = 8
+	if t.dial == nil || t.down != nil {
+		return
+	}
+	for _, table := range tables {
+		l := t.loads[table]
+		if l == nil {
+			l = &load{counted: t.leases[table.slot()].reads.Load(), readHere: Instant(t.leases[table.slot()].ends.Load())}
+			t.loads[table] = l
+		}
+		l.fresh++
+		l.overhead += (min(overhead, 2*maxLease) - l.overhead) / weight
+	}
+}
+
+func (t *Tracker) reviewLoads(now Instant) {
+	const kept = 1 - float64(tick)/float64(loadWindow)
+	for table, l := range t.loads {
+		lease := &t.leases[table.slot()]
+		reads := lease.reads.Load()
+		if reads != l.counted {
+			l.readHere = now
+		}
+		l.writes, l.reads = l.writes*kept+float64(l.fresh), l.reads*kept+float64(reads-l.counted)
+		idle := l.fresh == 0
+		l.fresh, l.counted = 0, reads
+
+		if l.open != nil && l.open.change.Reach != Tagged {
+			t.retire(l) // The schema has changed, and it now holds up every table.
+		}
+		switch {
+		case idle && !l.unread(now) || l.pays(now, time.Duration(lease.cost.Load())):
+			t.retire(l)
+		case l.open == nil && t.down == nil && !t.view.altering:
+			tags := []Tag{table}
+			l.open = t.register(Change{Reach: Tagged, Tables: tags, Tags: tags, Generation: t.view.generation.Load()})
+			l.open.standing = true
+			t.join()
+		}
+		if l.writes < 1 {
+			delete(t.loads, table)
+		}
+	}
+}
+
+func (l *load) unread(now Instant) bool { return now-max(l.readHere, l.readElsewhere) > unreadAfter }
+
+// pays reports whether the table should be cached, given the database's time for a read.
+func (l *load) pays(now Instant, readCost time.Duration) bool {
+	if l.writes < busyWrites {
+		return true
+	}
+	if l.unread(now) {
+		return false
+	}
+	// What other processes gain is unknown, so they lose it only if writes here spend half the time waiting.
+	tolerated := float64(loadWindow) / 20
+	if now-l.readElsewhere < unreadAfter {
+		tolerated = float64(loadWindow) / 2
+	}
+	// A write turns some reads into misses. The rest count double, because a writer's wait loads no server.
+	const missesPerWrite = 3
+	cost, gain := l.writes*float64(l.overhead), 2*(l.reads-missesPerWrite*l.writes)*float64(readCost)
+	return cost < max(tolerated, gain)
+}
+
+// demand tells the holders of standing opens on a table that it is being read. It reports true if the holder
+// is this process, which thought the table unread and has now let go.
+func (t *Tracker) demand(table Tag, now Instant) bool {
+	askedAt := &t.leases[table.slot()].askedAt
+	if last := askedAt.Load(); now-Instant(last) < tick || !askedAt.CompareAndSwap(last, int64(now)) {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if l := t.loads[table]; l != nil && l.open != nil && l.unread(now) {
+		l.readHere = now
+		t.retire(l)
+		return true
+	}
+	t.wanted[table.slot()] = now
+	t.join()
+	return false
+}
+
+func (t *Tracker) retire(l *load) {
+	if open := l.open; open != nil {
+		l.open, open.retired = nil, true
+		t.release(open)
+	}
+}
+
+// release closes a standing open once it is retired and no write relies on it.
+func (t *Tracker) release(open *Write) {
+	if open.retired && open.riders == 0 && open.expires == 0 {
+		t.finish(open)
+	}
+}

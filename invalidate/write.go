@@ -1,0 +1,189 @@
+package invalidate
+
+import (
+	"context"
+	"slices"
+)
+
+// A Write is a change that may be visible, from Open until Close. The tracker's mutex guards it.
+type Write struct {
+	tracker *Tracker
+	change  Change
+	id      writeID
+	// sentAt is when its open was last sent, and logged says that the log has it as it now stands.
+	sentAt Instant
+	logged bool
+	// clearAt is when the leases of readers who have not seen the open are over.
+	clearAt Instant
+	// expires is set once the outcome is unknown.
+	expires Instant
+
+	// standing marks a standing open, and riders counts the writes that rely on it.
+	standing, retired bool
+	riders            int
+	// rides has the standing opens that this write relies on instead of an open of its own.
+	rides []*Write
+}
+
+// Open returns once no process can serve a result that the change would make stale. The caller may then let
+// the change show, and must end the Write. It fails if ctx ends, or if neither the log nor the fence can be
+// reached. It keeps c's slices until the close has been sent.
+func (t *Tracker) Open(ctx context.Context, c Change) (*Write, error) {
+	began := Now()
+	t.mu.Lock()
+	w := t.ride(c, began)
+	if w != nil {
+		t.mu.Unlock()
+		return w, nil
+	}
+	w = t.register(c)
+	clearAt, err := t.publish(ctx, w)
+	t.charge(c.Tables, max(clearAt, Now())-began)
+	t.mu.Unlock()
+
+	if err == nil {
+		err = sleepUntil(ctx, clearAt)
+	}
+	if err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (t *Tracker) register(c Change) *Write {
+	t.serial++
+	w := &Write{tracker: t, change: c, id: writeID{t.process, t.serial}}
+	t.writes[w] = struct{}{}
+	return w
+}
+
+// publish gets the write into the log or behind the fence. It releases the mutex while it waits.
+func (t *Tracker) publish(ctx context.Context, w *Write) (clearAt Instant, err error) {
+	began := Now()
+	for {
+		if !w.logged && t.down == nil {
+			if err := t.pause(ctx, t.join().done, nil); err != nil {
+				return 0, err
+			}
+			continue
+		}
+		var schemas []string
+		if !w.logged {
+			schemas = append(schemas, "")
+		}
+		if !w.logged || t.local {
+			schemas = append(schemas, w.change.Elsewhere...)
+		}
+		pending, err := t.behind(schemas, began)
+		if pending == nil || err != nil {
+			return w.clearAt, err
+		}
+		if err := t.pause(ctx, pending, t.next.done); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// pause releases the mutex until either channel is closed.
+func (t *Tracker) pause(ctx context.Context, one, other <-chan struct{}) error {
+	t.mu.Unlock()
+	defer t.mu.Lock()
+	select {
+	case <-one:
+	case <-other:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// Close says that the change has shown or never will. It does not wait.
+func (w *Write) Close() {
+	w.tracker.mu.Lock()
+	defer w.tracker.mu.Unlock()
+	w.tracker.finish(w)
+}
+
+// Abandon says that the change may still show, though nobody will hear of it. It stays open for a while.
+func (w *Write) Abandon() {
+	t := w.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, open := range append(w.rides, w) {
+		open.expires = Now() + openLife
+	}
+	if w.rides != nil {
+		t.finish(w)
+	}
+}
+
+func (t *Tracker) finish(w *Write) {
+	for _, open := range w.rides {
+		open.riders--
+		t.release(open)
+	}
+	if _, open := t.writes[w]; !open {
+		return
+	}
+	delete(t.writes, w)
+	t.queueClose(w.record(false))
+}
+
+func (t *Tracker) queueClose(r record) {
+	r.open = false
+	if t.down != nil {
+		t.dropCloses([]record{r})
+		return
+	}
+	t.closes = append(t.closes, r)
+	t.join()
+}
+
+// dropCloses replaces closes that cannot be sent with one that covers them all.
+func (t *Tracker) dropCloses(records []record) {
+	for _, r := range records {
+		if !r.open {
+			t.owed = max(t.owed, r.reach, AllRows)
+		}
+	}
+}
+
+// closing reports whether a close on one of the tables is on its way to the log.
+func (t *Tracker) closing(tables []Tag) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	touches := func(r record) bool {
+		return !r.open && (r.reach > Tagged || slices.ContainsFunc(r.tags, func(tag Tag) bool {
+			return slices.ContainsFunc(tables, func(table Tag) bool { return table.slot() == tag.slot() })
+		}))
+	}
+	return slices.ContainsFunc(t.closes, touches) || t.flying != nil && slices.ContainsFunc(t.flying.req.records, touches)
+}
+
+func (t *Tracker) expireAbandoned(now Instant) {
+	for w := range t.writes {
+		if w.expires != 0 && now > w.expires {
+			if w.expires = 0; w.standing {
+				t.release(w)
+			} else {
+				t.finish(w)
+			}
+		}
+	}
+}
+
+func (w *Write) record(open bool) record {
+	return record{id: w.id, open: open, standing: w.standing, reach: w.change.Reach, tags: w.change.Tags}
+}
+
+// slots lists where readers could hold leases that matter to the write.
+func (w *Write) slots() []slot {
+	if w.change.Reach > Tagged {
+		return []slot{slotAll}
+	}
+	slots := make([]slot, len(w.change.Tables))
+	for i, table := range w.change.Tables {
+		slots[i] = table.slot()
+	}
+	return slots
+}
