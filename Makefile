@@ -1,0 +1,16 @@
+.PHONY: test lint mutants servers
+
+# Every test of every module, on real servers, under the race detector.
+test: servers
+	CACHEDSQL_REQUIRE_SERVERS=1 scripts/each-module go test -race ./...
+
+lint:
+	scripts/each-module go vet ./...
+	scripts/lint
+
+# Puts faults into a copy of the source and expects the tests to fail. MUTANTS may name some.
+mutants: servers
+	CACHEDSQL_REQUIRE_SERVERS=1 go run ./test/mutants $(MUTANTS)
+
+servers:
+	@scripts/install-servers
