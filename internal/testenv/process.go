@@ -58,8 +58,7 @@ func accepts(ctx context.Context, addr string) error {
 
 // start makes the directory, runs the command line that setup returns, if there is one, and launches the server.
 func (p *Process) start(setup, args func() []string) (err error) {
-	// Not TMPDIR: that may be closed to the server's user, or too long for a socket's name.
-	if p.Dir, err = os.MkdirTemp("/tmp", "cachedsql-"); err != nil {
+	if p.Dir, err = os.MkdirTemp(scratchRoot(), "cachedsql-"); err != nil {
 		return err
 	}
 	defer func() {
@@ -92,6 +91,17 @@ func (p *Process) start(setup, args func() []string) (err error) {
 		}
 	}
 	return err
+}
+
+// scratchRoot prefers memory, where a database is made much faster, if there is plenty. It is never
+// TMPDIR, which may be closed to the server's user or too long for a socket's name.
+func scratchRoot() string {
+	const memory, plenty = "/dev/shm", 4 << 30
+	var space syscall.Statfs_t
+	if syscall.Statfs(memory, &space) == nil && space.Bavail*uint64(space.Bsize) > plenty {
+		return memory
+	}
+	return "/tmp"
 }
 
 func freePort() (addr, port string, err error) {
