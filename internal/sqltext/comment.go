@@ -112,7 +112,11 @@ func (l *Lexer) enterExecutable(body string) bool {
 	}
 	l.note(body)
 	l.pos, l.closeAt = start, closeAt
-	l.conditional, l.argsUnsure = true, true
+	if l.omit>>l.executables&1 != 0 {
+		l.pos = closeAt
+	}
+	l.executables++
+	l.argsUnsure = true
 	return true
 }
 

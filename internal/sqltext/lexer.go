@@ -19,8 +19,10 @@ type Lexer struct {
 	nameEnd int
 
 	// closeAt is where the */ of the open executable comment stands, or zero.
-	closeAt     int
-	conditional bool
+	closeAt int
+	// executables counts the executable comments met. Bit n of omit has the nth one skipped.
+	executables int
+	omit        uint
 
 	// notes, if not nil, collects what comments say.
 	notes *notes
@@ -33,7 +35,7 @@ func NewLexer(text string, syntax Syntax) Lexer {
 
 // Conditional reports whether an executable comment has been entered. Its tokens are returned like any
 // others, though the server may skip them.
-func (l *Lexer) Conditional() bool { return l.conditional }
+func (l *Lexer) Conditional() bool { return l.executables > 0 }
 
 // Next returns the next token, skipping space and comments. After the last one it returns End for ever.
 func (l *Lexer) Next() Token {

@@ -1,0 +1,91 @@
+package sqltext
+
+import "strings"
+
+// declare reads DECLARE as far as it is a prefix: PL/pgSQL's section, or the head of a MySQL handler. It reads
+// MySQL's other declarations whole.
+func (a *analyzer) declare() bool {
+	a.advance()
+	switch {
+	case a.family != MySQL:
+		a.procedural, a.declaring = true, true
+	case a.tok.is("continue", "exit", "undo") && a.next.is("handler"):
+		a.skipPast("for")
+		for more := true; more; more = a.accept(",") {
+			if a.accept("sqlstate", "not") {
+				a.accept("value")
+			}
+			a.advance()
+		}
+	default:
+		for more := true; more && a.atName(); more = a.accept(",") {
+			a.add(&a.locals, a.local())
+			a.advance()
+		}
+		a.initialValue()
+	}
+	return true
+}
+
+// declaration reads one entry of a PL/pgSQL DECLARE section.
+func (a *analyzer) declaration() {
+	name := a.local()
+	a.advance()
+	// Another name for NEW, or another NEW, hides what is assigned to it.
+	if name.Name == "new" || a.tok.is("alias") && a.next.word == "for" && a.afterNext().Kind != Param {
+		a.add(&a.assigns, Name{Name: "*"})
+	}
+	if a.tok.is("cursor", "scroll", "no") {
+		a.add(&a.cursors, name)
+	}
+	a.initialValue()
+}
+
+// initialValue skips a declaration's type, and reads its default or its cursor's query.
+func (a *analyzer) initialValue() {
+	if a.skipPast("default", ":=", "=", "for", "is") {
+		a.query()
+	}
+}
+
+// local returns the token at the cursor as the name of a variable.
+func (a *analyzer) local() Name { return Name{Name: toLower(a.tok.Ident(a.st.Syntax))} }
+
+// isLocal reports whether SET would assign a declared variable. Scopes are not followed, so a setting that
+// matters beyond the session's key never counts as one.
+func (a *analyzer) isLocal() bool {
+	name := a.local()
+	return a.locals.has(name) && !transactionSettings[name.Name] && name.Name != "autocommit" && name.Name != "sql_mode"
+}
+
+// variables reads a list of things assigned to.
+func (a *analyzer) variables() {
+	for more := true; more; more = a.accept(",") {
+		switch {
+		case a.atName():
+			c := a.chain()
+			a.assign(&c)
+		case a.tok.Kind == Variable:
+			a.variable()
+			a.advance()
+		case a.tok.Kind == Param:
+			a.advance()
+		default:
+			a.fail()
+		}
+	}
+}
+
+// assign records what setting a variable does to NEW, which a block's label may qualify.
+func (a *analyzer) assign(c *chain) {
+	for i, part := range c.parts[:c.n] {
+		if equalFold(part, "new") {
+			column := "*"
+			if i+1 < c.n {
+				column = strings.ToLower(c.parts[i+1])
+			}
+			a.add(&a.assigns, Name{Name: column})
+			return
+		}
+	}
+}
