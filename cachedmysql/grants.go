@@ -1,0 +1,212 @@
+package cachedmysql
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+)
+
+// privileges is a set of the privileges that decide what information_schema shows.
+type privileges uint8
+
+const (
+	privSelect privileges = 1 << iota
+	privInsert
+	privUpdate
+	privDelete
+	privTrigger
+	privProcess
+	privAll = 1<<iota - 1
+
+	// showsColumns has those that show all columns of a table, and with them its foreign keys.
+	showsColumns = privSelect | privInsert | privUpdate
+)
+
+var privilegeNames = map[string]privileges{
+	"SELECT": privSelect, "INSERT": privInsert, "UPDATE": privUpdate, "DELETE": privDelete,
+	"TRIGGER": privTrigger, "PROCESS": privProcess, "ALL PRIVILEGES": privAll,
+}
+
+// grants are privileges that a connection is sure to have. information_schema leaves out what an account may
+// not see and gives no sign of it, so they are the only way to tell "none" from "hidden".
+type grants struct {
+	// account is written as GRANT wants it.
+	account string
+	global  privileges
+	// schemas has grants by pattern, and revoked has MySQL's partial revokes of global ones.
+	schemas, revoked map[string]privileges
+	tables           map[catalog.Name]privileges
+	// literal is set where partial_revokes turns wildcards off.
+	literal bool
+	fold    func(string) string
+}
+
+func (l *link) loadGrants(ctx context.Context) (*grants, error) {
+	if l.grants != nil {
+		return l.grants, nil
+	}
+	g := newGrants(l.server.fold)
+	// SHOW GRANTS takes in the active roles. On MariaDB its lines hold password hashes.
+	rows, err := l.query(ctx, "SHOW GRANTS")
+	if isError(err, erOptionPrevents) { // --skip-grant-tables
+		g.global, l.grants = privAll, g
+		return g, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the account's grants: %w", err)
+	}
+	for _, row := range rows {
+		g.add(row[0])
+	}
+
+	row, err := l.row(ctx, exprRole, exprDatabase, "COALESCE(/*!80016 @@partial_revokes + 0, */ 0)", "CURRENT_USER()")
+	if err != nil {
+		return nil, err
+	}
+	g.literal = row[2] == "1"
+	if at := strings.LastIndexByte(row[3], '@'); at >= 0 {
+		g.account = quote(row[3][:at]) + "@" + quote(row[3][at+1:])
+	}
+	// A connection keeps the global privileges that it had when dialled and the current database's until USE,
+	// while SHOW GRANTS has the newest. These two statements catch up.
+	switch role := row[0]; {
+	case role == "" || role == "NONE":
+		err = l.exec(ctx, "SET ROLE NONE")
+	case l.server.mariaDB:
+		err = l.exec(ctx, "SET ROLE "+quote(role))
+	}
+	if err == nil && row[1] != "" {
+		err = l.exec(ctx, "USE "+quote(row[1]))
+	}
+	if err != nil && !isError(err, erBadDB, erDBAccessDenied) {
+		return nil, err
+	}
+	l.grants = g
+	return g, nil
+}
+
+func newGrants(fold func(string) string) *grants {
+	return &grants{
+		schemas: map[string]privileges{},
+		revoked: map[string]privileges{},
+		tables:  map[catalog.Name]privileges{},
+		fold:    fold,
+	}
+}
+
+// add reads one line of SHOW GRANTS. It passes over those for roles, proxies and routines.
+func (g *grants) add(line string) {
+	lexer := sqltext.NewLexer(line, defaultSyntax)
+	verb := lexer.Next()
+
+	// A privilege with a column list keeps its parenthesis, and so matches no name.
+	var set privileges
+	var words []string
+	for token := lexer.Next(); ; token = lexer.Next() {
+		if token.Kind == sqltext.End {
+			return
+		}
+		if token.Text != "," && !token.Is("on") {
+			words = append(words, token.Text)
+			continue
+		}
+		set, words = set|privilegeNames[strings.Join(words, " ")], nil
+		if token.Is("on") {
+			break
+		}
+	}
+
+	schema, dot, table := lexer.Next(), lexer.Next(), lexer.Next()
+	if dot.Text != "." {
+		return
+	}
+	name := catalog.Name{Schema: g.fold(schema.Ident(defaultSyntax)), Name: g.fold(table.Ident(defaultSyntax))}
+	switch {
+	case !verb.Is("grant"):
+		g.revoked[name.Schema] |= set
+	case schema.Text == "*":
+		g.global |= set
+	case table.Text == "*":
+		g.schemas[name.Schema] |= set
+	default:
+		g.tables[name] |= set
+	}
+}
+
+// onSchema returns the privileges held on every table of a schema. Of the patterns that match, a server
+// heeds only the one that it finds most specific: so one without wildcards counts, or else what all agree on.
+func (g *grants) onSchema(schema string) privileges {
+	global := g.global &^ g.revoked[schema]
+	if g.literal {
+		return global | g.schemas[schema]
+	}
+	agreed, matched := privileges(privAll), false
+	for pattern, set := range g.schemas {
+		if pattern == schema && !strings.ContainsAny(pattern, `%_\`) {
+			return global | set
+		}
+		if like(pattern, schema) {
+			agreed, matched = agreed&set, true
+		}
+	}
+	if !matched {
+		return global
+	}
+	return global | agreed
+}
+
+func (g *grants) onTable(name catalog.Name) privileges {
+	return g.onSchema(name.Schema) | g.tables[name]
+}
+
+var likePiece = regexp.MustCompile(`(?s)\\?.`)
+
+func like(pattern, s string) bool {
+	expression := likePiece.ReplaceAllStringFunc(pattern, func(piece string) string {
+		switch piece {
+		case "%":
+			return ".*"
+		case "_":
+			return `[\x00-\x7f]` // The servers match a byte.
+		}
+		return regexp.QuoteMeta(strings.TrimPrefix(piece, `\`))
+	})
+	matched, err := regexp.MatchString("(?s)^"+expression+"$", s)
+	return err == nil && matched
+}
+
+// blind says why a write to the table may do more than the account can see, or returns "".
+func (l *link) blind(g *grants, name catalog.Name) string {
+	showsTriggers := privTrigger
+	if l.server.listsTriggers() {
+		showsTriggers |= privInsert | privUpdate | privDelete
+	}
+	var hidden, grant string
+	switch {
+	case l.settings.NoHiddenTriggers:
+		return ""
+	case g.onTable(name)&showsTriggers == 0:
+		hidden, grant = "triggers", "TRIGGER"
+	case g.onSchema(name.Schema)&showsColumns == 0:
+		hidden, grant = "foreign keys", "SELECT"
+	default:
+		return ""
+	}
+	return fmt.Sprintf("the account cannot see all %s in %s: run GRANT %s ON %[2]s.* TO %[4]s, "+
+		"or set cache_no_hidden_triggers=true if there are none", hidden, quote(name.Schema), grant, g.account)
+}
+
+// listsTriggers reports whether the server is known to list a table's triggers, without their bodies, to an
+// account that may write the table. MySQL and earlier MariaDB releases list none without TRIGGER.
+func (s *server) listsTriggers() bool {
+	for _, since := range [][3]int{{10, 11, 19}, {11, 4, 13}, {11, 8, 9}} {
+		if s.version[0] == since[0] && s.version[1] == since[1] {
+			return s.mariaDB && s.version[2] >= since[2]
+		}
+	}
+	return s.mariaDB && slices.Compare(s.version[:], []int{12, 3, 3}) >= 0
+}

@@ -1,0 +1,80 @@
+package cachedmysql
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+)
+
+var errLockInterrupted = errors.New("GET_LOCK was interrupted")
+
+// lockName returns a quoted name. Names are server-wide, at most 64 characters long, and on MySQL blind to
+// letter case, hence the digest.
+func (l *link) lockName(purpose, schema string) string {
+	if schema == "" {
+		schema = l.server.home
+	}
+	sum := sha256.Sum256([]byte(l.server.fold(schema)))
+	return fmt.Sprintf("'cachedsql.%s.%x'", purpose, sum[:16])
+}
+
+// take gets a lock unless the connection has it already: GET_LOCK would count each call.
+func take(name, seconds string) string {
+	return "IF(IS_USED_LOCK(" + name + ") = CONNECTION_ID(), 1, GET_LOCK(" + name + ", " + seconds + "))"
+}
+
+// ask evaluates a condition on locks.
+func (l *link) ask(ctx context.Context, condition string) (bool, error) {
+	rows, err := l.query(ctx, "SELECT "+condition)
+	if err != nil {
+		return false, err
+	}
+	if len(rows) != 1 || rows[0][0] == "" {
+		return false, errLockInterrupted
+	}
+	return rows[0][0] == "1", nil
+}
+
+func (l *link) Own(ctx context.Context) (bool, error) {
+	if err := l.adopt(ctx); err != nil {
+		return false, err
+	}
+	return l.ask(ctx, take(l.lockName("owner", ""), "0"))
+}
+
+func (l *link) Raise(ctx context.Context, schema string) error {
+	if err := l.adopt(ctx); err != nil {
+		return err
+	}
+	name := l.lockName("fence", schema)
+	if held, err := l.ask(ctx, take(name, "0")); held || err != nil {
+		return err
+	}
+	queue := take(name, "0.25")
+	if !l.server.mariaDB {
+		// MySQL waits for whole seconds only.
+		queue = "/*+ MAX_EXECUTION_TIME(250) */ " + take(name, "1")
+	}
+	_, err := l.ask(ctx, queue)
+	switch {
+	case isError(err, erQueryTimeout):
+		return nil
+	case isError(err, erLockDeadlock, erUserLockDeadlock):
+		// The holder is waiting for another fence that this connection holds, so both are up. The pause keeps
+		// the caller from spinning.
+		return l.exec(ctx, "DO SLEEP(0.01)")
+	}
+	return err
+}
+
+func (l *link) Raised(ctx context.Context) (bool, error) {
+	if err := l.adopt(ctx); err != nil {
+		return false, err
+	}
+	return l.ask(ctx, "IS_USED_LOCK("+l.lockName("fence", "")+") IS NOT NULL")
+}
+
+func (l *link) Release(ctx context.Context) error {
+	return l.exec(ctx, "DO RELEASE_ALL_LOCKS()")
+}

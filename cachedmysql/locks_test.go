@@ -1,0 +1,70 @@
+package cachedmysql
+
+import (
+	"testing"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
+)
+
+func TestADatabaseHasOneOwner(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		user, elsewhere := db.NewUser(t), connect(t, db.Server.NewDatabase(t).DSN)
+		for _, setting := range hostileSettings(db) {
+			a, b := connect(t, user.With(setting)), connect(t, db.DSN)
+			for range 2 {
+				if !must(a.Own(t.Context())) || must(b.Own(t.Context())) || !must(elsewhere.Own(t.Context())) {
+					t.Fatalf("%s: the first connection of each database should own it", setting)
+				}
+			}
+			if held := must(a.row(t.Context(), "RELEASE_ALL_LOCKS()"))[0]; held != "1" {
+				t.Errorf("%s: the lock was held %s times", setting, held)
+			}
+			if !must(b.Own(t.Context())) || b.Release(t.Context()) != nil {
+				t.Fatalf("%s: the lock was not handed over", setting)
+			}
+		}
+	})
+}
+
+func TestAQueuedWriterKeepsTheFenceUp(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		ctx := t.Context()
+		watcher, first := connect(t, db.DSN), connect(t, db.NewUser(t).DSN)
+		second := connect(t, db.Server.NewDatabase(t).DSN)
+		if err := second.Raise(ctx, ""); err != nil || must(watcher.Raised(ctx)) {
+			t.Fatalf("another database's fence counts here, or %v", err)
+		}
+		if err := first.Raise(ctx, ""); err != nil || !must(watcher.Raised(ctx)) {
+			t.Fatalf("the fence is not up: %v", err)
+		}
+		if err := second.Raise(ctx, db.Name); err != nil {
+			t.Fatalf("raising a fence that is up: %v", err)
+		}
+
+		id := must(second.row(ctx, "CONNECTION_ID()"))[0]
+		done := make(chan error)
+		go func() {
+			var err error
+			for held := false; !held && err == nil; {
+				if err = second.Raise(ctx, db.Name); err == nil {
+					held, err = second.ask(ctx, "IS_USED_LOCK("+second.lockName("fence", db.Name)+") <=> CONNECTION_ID()")
+				}
+			}
+			done <- err
+		}()
+		waitForState(t, watcher, id, "User lock")
+		// Each now waits for the other's fence, which the server takes for a deadlock.
+		if err := first.Raise(ctx, second.server.home); err != nil {
+			t.Errorf("raising crosswise: %v", err)
+		}
+		if err := first.Release(ctx); err != nil {
+			t.Error(err)
+		}
+		if err := <-done; err != nil || !must(watcher.Raised(ctx)) {
+			t.Fatalf("the fence was not handed over: %v", err)
+		}
+		if err := second.Release(ctx); err != nil || must(watcher.Raised(ctx)) {
+			t.Fatalf("the fence stays up: %v", err)
+		}
+	})
+}
