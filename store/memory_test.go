@@ -1,0 +1,67 @@
+package store_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cachedsql/cachedsql/store"
+)
+
+func newMemory(maxBytes int64) *store.Memory[string] {
+	return store.NewMemory(maxBytes, func(s string) int { return len(s) }, func(string) time.Duration { return time.Minute })
+}
+
+func TestMemoryKeepsReplacesAndDeletes(t *testing.T) {
+	m := newMemory(1 << 20)
+	defer m.Close()
+	m.Set(1, "a")
+	m.Set(1, "b")
+	if v, ok := m.Get(1); v != "b" || !ok || m.Len() != 1 {
+		t.Errorf("got %q, %t among %d", v, ok, m.Len())
+	}
+	m.Delete(1)
+	if _, ok := m.Get(1); ok {
+		t.Error("a deleted value came back")
+	}
+}
+
+func TestMemoryIsBoundedInBytes(t *testing.T) {
+	for _, size := range []int{0, 1000} {
+		m := newMemory(1 << 16)
+		for key := range uint64(5000) {
+			m.Set(key, string(make([]byte, size)))
+		}
+		eventually(t, "the bound holds", func() bool { return m.Bytes() <= 1<<16 && m.Len() > 0 && m.Len()*max(size, 64) <= 1<<16 })
+		m.Close()
+	}
+}
+
+// The bubble also fails the test if Close leaves a goroutine.
+func TestMemoryFreesExpiredValuesUnasked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMemory(1 << 20)
+		defer m.Close()
+		time.Sleep(499 * time.Millisecond)
+		m.Set(1, "a")
+		time.Sleep(time.Minute)
+		if _, ok := m.Get(1); !ok {
+			t.Error("dropped before its TTL")
+		}
+		time.Sleep(5 * time.Second)
+		if m.Len() != 0 || m.Bytes() != 0 {
+			t.Errorf("still holds %d bytes", m.Bytes())
+		}
+	})
+}
+
+func BenchmarkMemoryGet(b *testing.B) {
+	m := newMemory(1 << 20)
+	defer m.Close()
+	for key := range uint64(1024) {
+		m.Set(key, "a")
+	}
+	for key := uint64(0); b.Loop(); key++ {
+		m.Get(key % 1024)
+	}
+}

@@ -1,0 +1,215 @@
+package store_test
+
+import (
+	"context"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/goleak"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/store"
+	"github.com/cachedsql/cachedsql/store/storetest"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting until", what)
+		}
+	}
+}
+
+func ok(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func closing[C redis.UniversalClient](t testing.TB, client C) C {
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// dial keeps the client's defaults: five-second timeouts, retries, and no regard for contexts.
+func dial(t testing.TB, addr string) *redis.Client {
+	return closing(t, redis.NewClient(&redis.Options{Addr: addr}))
+}
+
+func TestRedisConformsOnEveryKindOfClient(t *testing.T) {
+	t.Run("standalone", func(t *testing.T) { storetest.Run(t, store.Redis(dial(t, testenv.Redis(t).Addr))) })
+	t.Run("ring", func(t *testing.T) {
+		shards := map[string]string{"a": testenv.Redis(t).Addr, "b": testenv.StartRedis(t).Addr}
+		storetest.Run(t, store.Redis(closing(t, redis.NewRing(&redis.RingOptions{Addrs: shards}))))
+	})
+	t.Run("sentinel", func(t *testing.T) {
+		primary := testenv.Redis(t)
+		sentinel := testenv.Start(t, "redis-sentinel", func(dir, port string) []string {
+			conf := filepath.Join(dir, "sentinel.conf")
+			ok(t, os.WriteFile(conf, []byte("sentinel monitor m 127.0.0.1 "+primary.Port+" 1\n"), 0o666))
+			ok(t, os.Chmod(conf, 0o666))
+			return []string{conf, "--bind", "127.0.0.1", "--port", port}
+		})
+		options := &redis.FailoverOptions{MasterName: "m", SentinelAddrs: []string{sentinel.Addr}}
+		storetest.Run(t, store.Redis(closing(t, redis.NewFailoverClient(options))))
+	})
+	t.Run("cluster", func(t *testing.T) {
+		var nodes []*redis.Client
+		for i := range 2 {
+			bus := freePort(t)
+			server := testenv.StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", bus)
+			node := dial(t, server.Addr)
+			ok(t, node.ClusterAddSlotsRange(t.Context(), i*8192, i*8192+8191).Err())
+			if nodes = append(nodes, node); i > 0 {
+				ok(t, nodes[0].Do(t.Context(), "cluster", "meet", "127.0.0.1", server.Port, bus).Err())
+			}
+		}
+		for _, node := range nodes {
+			eventually(t, "the cluster is up", func() bool { return strings.Contains(node.ClusterInfo(t.Context()).Val(), "cluster_state:ok") })
+		}
+		options := &redis.ClusterOptions{Addrs: []string{nodes[0].Options().Addr}}
+		storetest.Run(t, store.Redis(closing(t, redis.NewClusterClient(options))))
+	})
+}
+
+func freePort(t *testing.T) string {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	ok(t, err)
+	ok(t, l.Close())
+	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
+}
+
+// tripCounter counts round trips, and makes each last long enough for others to gather.
+type tripCounter struct{ trips atomic.Int64 }
+
+func (c *tripCounter) trip() {
+	c.trips.Add(1)
+	time.Sleep(5 * time.Millisecond)
+}
+
+func (*tripCounter) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (c *tripCounter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error { c.trip(); return next(ctx, cmd) }
+}
+
+func (c *tripCounter) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error { c.trip(); return next(ctx, cmds) }
+}
+
+func TestConcurrentGetsShareRoundTripsAndAWrongTypeIsAMiss(t *testing.T) {
+	client := dial(t, testenv.StartRedis(t).Addr)
+	ok(t, client.Set(t.Context(), "string", "v", 0).Err())
+	ok(t, client.LPush(t.Context(), "list", "v").Err())
+	var counter tripCounter
+	client.AddHook(&counter)
+	s := store.Redis(client)
+	var wg sync.WaitGroup
+	for i := range 400 {
+		key, want := []string{"list", "string"}[i%2], []string{"", "v"}[i%2]
+		wg.Go(func() {
+			if got, err := s.Get(t.Context(), key); err != nil || string(got) != want {
+				t.Errorf("%s: %q, %v", key, got, err)
+			}
+		})
+	}
+	wg.Wait()
+	if n := counter.trips.Load(); n > 200 {
+		t.Errorf("400 Gets took %d round trips", n)
+	}
+}
+
+func TestGuardRidesOutARedisOutage(t *testing.T) {
+	for name, outage := range map[string]struct{ begin, end func(*testenv.Process) }{
+		"frozen": {(*testenv.Process).Freeze, (*testenv.Process).Thaw},
+		"killed": {(*testenv.Process).Kill, (*testenv.Process).Restart},
+	} {
+		t.Run(name, func(t *testing.T) {
+			before := goleak.IgnoreCurrent()
+			t.Cleanup(func() { goleak.VerifyNone(t, before) })
+			server := testenv.StartRedis(t)
+			g := guard(store.Redis(dial(t, server.Addr)))
+			defer g.Close()
+			works := func() bool {
+				g.Put("k", time.Minute, value(3))
+				return len(g.Get(t.Context(), "k")) == 3
+			}
+			eventually(t, "a value is stored", works)
+
+			outage.begin(server.Process)
+			var wg sync.WaitGroup
+			for range 20 {
+				wg.Go(func() {
+					// The exact bound is tested on a fake clock. This one is far below the client's timeout.
+					if hit, took := g.timedGet(t.Context(), "k"); hit || took > 2*time.Second {
+						t.Errorf("hit %t after %v", hit, took)
+					}
+				})
+			}
+			wg.Wait()
+			if <-g.changes == nil {
+				t.Error("the outage was not reported")
+			}
+			outage.end(server.Process)
+			eventually(t, "Redis is used again", works)
+		})
+	}
+}
+
+func TestFullRedisStillServesGets(t *testing.T) {
+	client := dial(t, testenv.StartRedis(t, "--maxmemory-policy", "noeviction").Addr)
+	ok(t, client.Set(t.Context(), "k", "v", 0).Err())
+	ok(t, client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	g := guard(store.Redis(client))
+	defer g.Close()
+	g.Put("other", time.Minute, value(1))
+	eventually(t, "the Put is refused", func() bool { return g.Faults() > 0 })
+	eventually(t, "a Get hits", func() bool { return string(g.Get(t.Context(), "k")) == "v" })
+	for len(g.changes) > 0 {
+		if err := <-g.changes; redis.IsOOMError(err) {
+			t.Errorf("taken for an outage: %v", err)
+		}
+	}
+}
+
+func BenchmarkRedisGet(b *testing.B) {
+	client := dial(b, testenv.Redis(b).Addr)
+	ctx := context.Background()
+	ok(b, client.Set(ctx, "bench", make([]byte, 200), time.Hour).Err())
+	g := guard(store.Redis(client))
+	defer g.Close()
+	for name, get := range map[string]func(){
+		"client": func() { client.Get(ctx, "bench") },
+		"guard":  func() { g.Get(ctx, "bench") },
+	} {
+		b.Run("alone/"+name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				get()
+			}
+		})
+		b.Run("crowd/"+name, func(b *testing.B) {
+			b.SetParallelism(32)
+			b.RunParallel(func(pb *testing.PB) {
+				for pb.Next() {
+					get()
+				}
+			})
+		})
+	}
+	if n := g.Faults(); n > 0 {
+		b.Errorf("%d faults, so some Gets never reached Redis", n)
+	}
+}
