@@ -1,0 +1,144 @@
+package cachedsqlite
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+)
+
+// shadowSuffixes end the names of the tables in which FTS and R*Tree keep their data.
+var shadowSuffixes = []string{"data", "idx", "content", "docsize", "config", "segments", "segdir", "stat", "node", "parent", "rowid"}
+
+// object is a table or a view in sqlite_schema.
+type object struct {
+	view, virtual bool
+	sql           string
+}
+
+// schema is the main schema, for the length of one call. All names in it are folded.
+type schema struct {
+	handle   *handle
+	objects  map[string]object
+	triggers map[string][]string
+	// references is read on first use, by parent table.
+	references map[string][]catalog.Reference
+}
+
+// readRelations knows only the main schema. Tables of attached databases are unknown, and so never cached.
+func readRelations(h *handle, names []catalog.Name) ([]*catalog.Relation, error) {
+	rows, err := h.query("SELECT type, name, tbl_name, rootpage, sql FROM main.sqlite_schema WHERE type <> 'index'")
+	if err != nil {
+		return nil, err
+	}
+	s := schema{handle: h, objects: map[string]object{}, triggers: map[string][]string{}}
+	for _, row := range rows {
+		kind, name, table, rootPage, sql := row[0], fold(row[1]), fold(row[2]), row[3], row[4]
+		if kind == "trigger" {
+			s.triggers[table] = append(s.triggers[table], sql)
+		} else {
+			s.objects[name] = object{view: kind == "view", virtual: kind == "table" && (rootPage == "0" || rootPage == ""), sql: sql}
+		}
+	}
+	var found []*catalog.Relation
+	for _, name := range names {
+		if name.Schema != mainSchema {
+			continue
+		}
+		r, err := s.relation(name)
+		if err != nil {
+			return nil, err
+		}
+		if r != nil {
+			found = append(found, r)
+		}
+	}
+	return found, nil
+}
+
+func (s *schema) relation(name catalog.Name) (*catalog.Relation, error) {
+	r := &catalog.Relation{Name: name}
+	o, stored := s.objects[name.Name]
+	for _, sql := range s.triggers[name.Name] {
+		r.Triggers = append(r.Triggers, catalog.Trigger{On: triggerEvent(sql), Code: catalog.Code{Text: sql, Syntax: syntax}})
+	}
+	switch {
+	case o.virtual || name.Name == "sqlite_dbpage":
+		r.Kind = catalog.Remote
+	case strings.HasPrefix(name.Name, "sqlite_stat"):
+		// Writing statistics can change query plans, and with them the order of rows.
+		r.Kind = catalog.Remote
+	case strings.HasPrefix(name.Name, "sqlite_"):
+		r.Kind = catalog.Live
+	case o.view:
+		r.Kind, r.Definition = catalog.View, viewQuery(o.sql)
+	case stored:
+		if s.shadow(name.Name) {
+			r.Kind = catalog.Live
+		}
+		return r, s.describeTable(r, o.sql)
+	case strings.HasPrefix(name.Name, "pragma_") || name.Name == "dbstat":
+		r.Kind = catalog.Live
+	case !slices.Contains(pureTables, name.Name):
+		return nil, nil
+	}
+	return r, nil
+}
+
+func (s *schema) shadow(name string) bool {
+	i := strings.LastIndexByte(name, '_')
+	return i >= 0 && s.objects[name[:i]].virtual && slices.Contains(shadowSuffixes, name[i+1:])
+}
+
+func (s *schema) pragma(name, argument string) ([][]string, error) {
+	return s.handle.query("PRAGMA main." + name + "('" + strings.ReplaceAll(argument, "'", "''") + "')")
+}
+
+// triggerEvent finds the first of three reserved words, which no name before it can be.
+func triggerEvent(sql string) sqltext.Op {
+	for t := range tokens(sql) {
+		switch {
+		case t.Is("insert"):
+			return sqltext.Insert
+		case t.Is("update"):
+			return sqltext.Update
+		case t.Is("delete"):
+			return sqltext.Delete | sqltext.Truncate
+		}
+	}
+	return sqltext.Insert | sqltext.Update | sqltext.Delete | sqltext.Truncate
+}
+
+// viewQuery returns what follows the first AS, which is a reserved word.
+func viewQuery(sql string) catalog.Code {
+	var query strings.Builder
+	inQuery := false
+	for t := range tokens(sql) {
+		if inQuery {
+			query.WriteString(t.Text + " ")
+		}
+		inQuery = inQuery || t.Is("as")
+	}
+	return catalog.Code{Text: query.String(), Syntax: syntax, Hidden: query.Len() == 0}
+}
+
+func tokens(sql string) iter.Seq[sqltext.Token] {
+	return func(yield func(sqltext.Token) bool) {
+		lexer := sqltext.NewLexer(sql, syntax)
+		for t := lexer.Next(); t.Kind != sqltext.End && yield(t); t = lexer.Next() {
+		}
+	}
+}
+
+// fold lowers ASCII letters only, as SQLite does.
+func fold(name string) string {
+	b := []byte(name)
+	for i, c := range b {
+		if 'A' <= c && c <= 'Z' {
+			b[i] += 'a' - 'A'
+		}
+	}
+	return string(b)
+}

@@ -1,0 +1,8 @@
+//go:build !unix
+
+package cachedsqlite
+
+import "os"
+
+// inode is not needed on Windows, where a file that SQLite has open cannot be replaced.
+func inode(os.FileInfo) string { return "" }

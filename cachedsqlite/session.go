@@ -1,0 +1,120 @@
+package cachedsqlite
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/dialect"
+)
+
+const mainSchema = "main"
+
+// keyQueries read the settings that can change a result's rows, their order, its column names, or whether the
+// query is refused. None of them reads the database.
+var keyQueries = []string{
+	"PRAGMA reverse_unordered_selects",
+	"PRAGMA automatic_index",
+	"PRAGMA full_column_names",
+	"PRAGMA short_column_names",
+	"PRAGMA trusted_schema",
+}
+
+var privateDatabases atomic.Uint64
+
+func (l *link) Session(context.Context) (*dialect.Session, error) {
+	s := &dialect.Session{Syntax: syntax}
+	l.identify(s)
+	s.Env = catalog.Env{
+		Database: s.Database, Path: []string{mainSchema}, RoutinePath: []string{""},
+		FoldRelations: true, FoldRoutines: true,
+	}
+	if s.Unsafe == "" {
+		if err := l.readSettings(s); err != nil {
+			return nil, err
+		}
+	}
+	if s.Unsafe != "" {
+		s.Opaque = true
+	}
+	return s, nil
+}
+
+// identify says which database the connection is on, and how that is watched.
+func (l *link) identify(s *dialect.Session) {
+	h := l.handle
+	switch {
+	case !h.usable():
+		s.Unsafe = "wrapped connection without Unwrap"
+	case h.sharedCache():
+		s.Unsafe = "shared cache"
+	case !h.defaultVFS():
+		s.Unsafe = "other VFS"
+	case h.filename() == "":
+		if l.unique == "" {
+			l.unique = fmt.Sprint("private ", privateDatabases.Add(1))
+		}
+		s.Database, s.Private = l.unique, true
+		return
+	case h.unlocked():
+		s.Unsafe = "file without locking"
+	case l.place.id == "":
+		var ok bool
+		if l.place, ok = locate(h); !ok {
+			s.Unsafe = "file moved"
+		}
+	}
+	if s.Unsafe != "" {
+		// To a file's watcher, this connection's commits are outside ones.
+		s.Database, s.OpenFile = "unwatched", func() dialect.File { return unwatched{} }
+		return
+	}
+	place := l.place
+	s.Database, s.OpenFile = place.id, func() dialect.File { return newFile(place) }
+}
+
+func (l *link) readSettings(s *dialect.Session) error {
+	h := l.handle
+	if h.hasAuthorizer() {
+		// It can hide columns or refuse queries by rules of its own, and ours too.
+		s.Unsafe = "authorizer"
+		return nil
+	}
+	if err := l.learnFunctions(); err != nil {
+		return err
+	}
+	var values []string
+	for _, text := range slices.Concat([]string{"PRAGMA main.locking_mode", "PRAGMA writable_schema"}, keyQueries) {
+		value, err := h.value(text)
+		if err != nil {
+			return err
+		}
+		values = append(values, value)
+	}
+	lockingMode, writableSchema := values[0], values[1]
+	s.Key = fmt.Sprint(values[2:], h.likeFlags(), l.functionsKey)
+
+	objects, err := l.tempObjects()
+	if err != nil {
+		return err
+	}
+	s.Opaque = slices.ContainsFunc(objects, func(o []string) bool { return o[0] == "trigger" })
+	l.locksExclusively = !s.Private && lockingMode == "exclusive"
+	switch {
+	case l.locksExclusively:
+		s.Unsafe = "exclusive locking mode"
+		place := l.place
+		s.OpenFile = func() dialect.File {
+			f := newFile(place)
+			f.gap = true // so that reading the catalog leaves no connection behind
+			return f
+		}
+	case writableSchema != "0":
+		s.Unsafe = "writable schema"
+	case l.functionsUnsafe:
+		s.Unsafe = "volatile operator"
+	}
+	return nil
+}
