@@ -1,0 +1,132 @@
+// Package history runs readers and writers in several processes on a few rows, records what each of
+// them saw, and checks that one database without a cache could have given the same answers.
+//
+// A test starts a [Run], disturbs it as it likes, and checks the [Report]. Its TestMain must call [peer.Main].
+package history
+
+import (
+	"fmt"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/test/peer"
+)
+
+// Role says what a process does.
+type Role uint8
+
+// The roles.
+const (
+	Reader Role = 1 << iota
+	Writer
+	Both = Reader | Writer
+)
+
+// Process describes one participant.
+type Process struct {
+	Name        string // unique in the run
+	Driver, DSN string
+	Role        Role
+	Prepared    bool          // use sql.Stmt outside transactions
+	ReadPause   time.Duration // the mean rest between bursts of reads; 300 µs if zero
+	WritePause  time.Duration // the mean rest between writes; 15 ms if zero
+	Timeout     time.Duration // each operation's deadline; none if zero
+}
+
+// Observer returns a reader without a cache. It pins down when each write took effect.
+func Observer(d *testenv.Database) Process {
+	return Process{Name: "observer", Driver: d.Plain, DSN: d.DSN, Role: Reader, ReadPause: 2 * time.Millisecond}
+}
+
+// Run is a load in progress. Use it from the test's goroutine.
+type Run struct {
+	t       testing.TB
+	db      *testenv.Database
+	dir     string
+	members map[string]*member
+}
+
+type member struct {
+	peer    *peer.Peer
+	journal journalReader
+}
+
+// Start makes the table "register" in d and starts the processes.
+func Start(t testing.TB, d *testenv.Database, processes ...Process) *Run {
+	t.Helper()
+	d.Exec(t, "CREATE TABLE register (id INT PRIMARY KEY, half INT NOT NULL, v BIGINT NOT NULL)")
+	for id := range rowCount {
+		d.Exec(t, fmt.Sprintf("INSERT INTO register VALUES (%d, %d, 0)", id, id/halfSize))
+	}
+	r := &Run{t: t, db: d, dir: t.TempDir(), members: map[string]*member{}}
+	for _, p := range processes {
+		r.Add(p)
+	}
+	return r
+}
+
+// Add starts one more process.
+func (r *Run) Add(p Process) {
+	r.t.Helper()
+	if r.members[p.Name] != nil {
+		r.t.Fatalf("history: two processes are named %q", p.Name)
+	}
+	id := len(r.members) + 1
+	path := filepath.Join(r.dir, fmt.Sprint(id))
+	m := &member{peer: peer.Start(r.t, p.Driver, p.DSN), journal: journalReader{path: path}}
+	r.members[p.Name] = m
+	if err := loadTask.Start(m.peer, orders{Process: p, ID: id, Journal: path, SQL: statementsFor(r.db)}); err != nil {
+		r.t.Fatalf("history: starting %s: %v", p.Name, err)
+	}
+}
+
+// Peer returns the named process, to be killed, frozen or asked for its statistics.
+func (r *Run) Peer(name string) *peer.Peer { return r.members[name].peer }
+
+// Report returns what has happened so far.
+func (r *Run) Report() Report {
+	r.t.Helper()
+	report := Report{}
+	for name, m := range r.members {
+		if err := m.journal.catchUp(); err != nil {
+			r.t.Fatalf("history: the journal of %s: %v", name, err)
+		}
+		report[name] = m.journal.summary
+	}
+	return report
+}
+
+// Await lets the load run until done is true. After a minute it checks the history and fails the test.
+func (r *Run) Await(what string, done func(Report) bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(r.Report()); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.Finish()
+			r.t.Fatalf("history: timed out waiting until %s", what)
+		}
+	}
+}
+
+// Finish lets the operations in flight end, closes the processes, and fails the test unless the
+// history is linearizable.
+func (r *Run) Finish() Report {
+	r.t.Helper()
+	var closing sync.WaitGroup
+	for _, m := range r.members {
+		closing.Go(m.peer.Close)
+	}
+	closing.Wait()
+	report := r.Report()
+	r.t.Log(report)
+	var ops []operation
+	for _, m := range r.members {
+		ops = append(ops, m.journal.ops...)
+	}
+	if err := check(ops); err != nil {
+		r.t.Error(err)
+	}
+	return report
+}
