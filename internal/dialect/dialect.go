@@ -40,6 +40,8 @@ type Traits struct {
 	Name string
 	// Syntax holds until a session has been read.
 	Syntax sqltext.Syntax
+	// Embedded is set if the database runs in the process. It then needs neither Redis nor locks.
+	Embedded bool
 	// CloseDrains is set if Rows.Close reads the rows that are left and reports an error among them.
 	CloseDrains bool
 	// ResetHooks is set if a user's connector can run statements in ResetSession.

@@ -1,0 +1,190 @@
+package cachedsql
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/store"
+)
+
+var errClosed = errors.New("cachedsql: the cache is closed")
+
+// Cache is the cache behind one [sql.DB]. It is safe for concurrent use.
+type Cache struct {
+	dialect dialect.Dialect
+	traits  dialect.Traits
+	inner   driver.Connector
+	opts    Options
+	// identity stands for the inner driver's options in every key.
+	identity string
+	// uniform says that all new connections are alike, so that one need not be dialled to know its state.
+	// sharing says that other processes can have the same identity.
+	uniform, sharing bool
+
+	// baseline is the session of a new connection, and checker the inner driver's way with arguments.
+	baseline atomic.Pointer[session]
+	checker  atomic.Pointer[driver.NamedValueChecker]
+	shapes   shapes
+	// faults counts those of the catalog, of shared entries and of databases that have been let go.
+	faults atomic.Uint64
+
+	// These are made for the first connection. memory and shared may stay nil.
+	statements *store.Memory[*statement]
+	memory     *store.Memory[*entry]
+	shared     *store.Guard
+	redis      redis.UniversalClient
+
+	mu sync.Mutex
+	// users counts the connections and calls that need the cache. It is freed once closed and unused.
+	users     int
+	closed    bool
+	databases map[string]*database
+	warned    map[string]bool
+}
+
+// From returns the cache behind a handle opened with one of the caching drivers. It reports false for any
+// other, and for one with another driver wrapped round ours; keep the [Connector] in that case.
+func From(db *sql.DB) (*Cache, bool) {
+	d, ok := db.Driver().(*Driver)
+	if !ok || d.cache == nil {
+		return nil, false
+	}
+	return d.cache, true
+}
+
+func newCache(d dialect.Dialect, inner driver.Connector, identity string, opts Options) *Cache {
+	return &Cache{
+		dialect: d, traits: d.Traits(), inner: inner, opts: opts, identity: identity + "\x00" + opts.Identity,
+		uniform: identity != "", sharing: identity != "" || opts.Identity != "",
+		databases: map[string]*database{}, warned: map[string]bool{},
+	}
+}
+
+func (c *Cache) connect(ctx context.Context) (*conn, error) {
+	if err := c.retain(); err != nil {
+		return nil, err
+	}
+	cn := &conn{cache: c, tx: transaction{status: dialect.TxIdle}, suspect: !c.uniform}
+	if c.uniform {
+		c.mu.Lock()
+		if cn.session = c.baseline.Load(); cn.session != nil {
+			cn.session.db.users++
+			if cn.session.ManualCommit {
+				cn.tx.status = dialect.TxOpen
+			}
+		}
+		c.mu.Unlock()
+	}
+	if cn.session == nil {
+		if err := cn.dial(ctx); err != nil {
+			_ = cn.Close() // The dial's error is the one to report.
+			return nil, err
+		}
+	}
+	return cn, nil
+}
+
+func (c *Cache) retain() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return errClosed
+	}
+	c.users++
+	if c.statements == nil {
+		c.start()
+	}
+	return nil
+}
+
+func (c *Cache) start() {
+	c.statements = store.NewMemory(statementBytes, (*statement).size, (*statement).life)
+	if c.opts.MemoryBytes > 0 {
+		c.memory = store.NewMemory(c.opts.MemoryBytes, (*entry).size, (*entry).life)
+	}
+	if c.traits.Embedded {
+		return
+	}
+	if c.redis = c.opts.Redis; c.opts.RedisURL != "" {
+		newClient, _ := parseRedisURL(c.opts.RedisURL) // The options have been checked.
+		c.redis = newClient()
+	}
+	if c.redis != nil && c.sharing {
+		c.shared = store.NewGuard(store.Redis(c.redis), c.storeChanged)
+	}
+}
+
+func (c *Cache) storeChanged(err error) {
+	if err == nil {
+		c.opts.Logger.Info("cachedsql: shared entries are within reach again")
+		return
+	}
+	c.opts.Logger.Warn("cachedsql: cannot read shared entries, so misses go straight to the database; check Redis", "error", err)
+}
+
+func (c *Cache) release() error {
+	c.mu.Lock()
+	c.users--
+	last := c.closed && c.users == 0
+	c.mu.Unlock()
+	if !last {
+		return nil
+	}
+
+	if s := c.baseline.Swap(nil); s != nil {
+		c.leave(s.db)
+	}
+	var err error
+	if c.statements != nil {
+		c.statements.Close()
+	}
+	if c.memory != nil {
+		c.memory.Close()
+	}
+	if c.shared != nil {
+		c.shared.Close()
+	}
+	if c.redis != nil && c.opts.Redis == nil {
+		err = c.redis.Close()
+	}
+	if closer, ok := c.inner.(io.Closer); ok {
+		err = errors.Join(err, closer.Close())
+	}
+	return err
+}
+
+func (c *Cache) close() error {
+	c.mu.Lock()
+	again := c.closed
+	if !again {
+		c.closed = true
+		c.users++
+	}
+	c.mu.Unlock()
+	if again {
+		return nil
+	}
+	return c.release()
+}
+
+// warn logs a message the first time that its key comes up.
+func (c *Cache) warn(key, message string, args ...any) {
+	const most = 1024
+	c.mu.Lock()
+	first := !c.warned[key] && len(c.warned) < most
+	if first {
+		c.warned[key] = true
+	}
+	c.mu.Unlock()
+	if first {
+		c.opts.Logger.Warn("cachedsql: "+message, args...)
+	}
+}

@@ -1,0 +1,140 @@
+package cachedsql
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/plan"
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+const (
+	// catalogLife bounds how long DDL that went round the driver goes unnoticed.
+	catalogLife = 30 * time.Second
+	// The catalog is read anew at most catalogBurst times in a row, and then once in catalogPace, so that
+	// statements that might be DDL do not each cost a reload.
+	catalogBurst = 20
+	catalogPace  = 100 * time.Millisecond
+)
+
+// A database is one handle's dealings with one running database. A handle has several only across a restart
+// or a failover, or if its connector's hooks choose among them.
+type database struct {
+	cache *Cache
+	id    string
+	// values has those of the context in which the database was found, for hooks that go by them.
+	values context.Context
+	// users counts the connections on it and the cache's baseline. The cache's mutex guards it.
+	users int
+
+	// The realm and source are set once join is done, under the cache's mutex.
+	join sync.Once
+	*realm
+	source func() catalog.Source
+	reader catalogReader
+
+	known atomic.Pointer[knownCatalog]
+	mu    sync.Mutex
+	// reloaded runs ahead of the clock by catalogPace for each recent reload.
+	reloaded invalidate.Instant
+}
+
+// A knownCatalog is what has been read of the catalog since the generation began.
+type knownCatalog struct {
+	planner    *plan.Planner
+	generation uint64
+	expires    invalidate.Instant
+}
+
+// enter returns the database of a session just read through link, for the caller to leave.
+func (c *Cache) enter(ctx context.Context, s *dialect.Session, link dialect.Link) *database {
+	c.mu.Lock()
+	db := c.databases[s.Database]
+	if db == nil {
+		db = &database{cache: c, id: s.Database, values: context.WithoutCancel(ctx)}
+		db.reader.db = db
+		c.databases[db.id] = db
+	}
+	db.users++
+	c.mu.Unlock()
+
+	db.join.Do(func() {
+		r := joinRealm(ctx, db, s)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		db.realm, db.source = r, db.reader.renewed
+		if s.Private {
+			db.source = func() catalog.Source { return link }
+		} else if r.file != nil {
+			db.source = func() catalog.Source { return r.file }
+		}
+	})
+	return db
+}
+
+func (c *Cache) leave(db *database) {
+	c.mu.Lock()
+	db.users--
+	last := db.users == 0
+	if last {
+		delete(c.databases, db.id)
+		c.faults.Add(db.tracker.Faults())
+	}
+	c.mu.Unlock()
+	if last {
+		db.realm.leave(db)
+		db.reader.close()
+	}
+}
+
+// catalog returns what is known of the catalog. While that keeps changing, it may be of an older generation.
+func (db *database) catalog(now invalidate.Instant) *knownCatalog {
+	known := db.known.Load()
+	if known != nil && known.generation == db.tracker.Generation() && now < known.expires {
+		return known
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.known.Load() == known && db.reloaded < now+catalogBurst*catalogPace {
+		db.reloaded = max(db.reloaded, now) + catalogPace
+		warn := func(key, message string) { db.cache.warn(key, message) }
+		db.known.Store(&knownCatalog{plan.New(db.source(), warn), db.tracker.Generation(), now + catalogLife})
+	}
+	return db.known.Load()
+}
+
+// dial opens a connection of the cache's own.
+func (db *database) dial(ctx context.Context) (*ownConn, error) {
+	dialCtx, cancel := context.WithCancel(db.values)
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	inner, err := db.cache.inner.Connect(dialCtx)
+	if err != nil {
+		return nil, err
+	}
+	own := &ownConn{conn: inner}
+	if err := db.attach(ctx, own); err != nil {
+		return nil, errors.Join(err, inner.Close())
+	}
+	return own, nil
+}
+
+// attach gives one of the cache's own connections a new Link, which remembers nothing.
+func (db *database) attach(ctx context.Context, own *ownConn) error {
+	own.Link = db.cache.link(own.conn)
+	s, err := own.Session(ctx)
+	if err == nil && s.Database != db.id {
+		return errors.New("the database has been restarted or replaced")
+	}
+	return err
+}
+
+func (c *Cache) link(inner driver.Conn) dialect.Link {
+	return c.dialect.Link(inner, dialect.Settings{NoHiddenTriggers: c.opts.NoHiddenTriggers})
+}

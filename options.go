@@ -1,0 +1,118 @@
+package cachedsql
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedsql/cachedsql/internal/catalog"
+)
+
+// Mode says which queries are cached. Writes invalidate in every mode.
+type Mode string
+
+// The values of [Options.Mode].
+const (
+	// ModeAuto caches every SELECT that is safe.
+	ModeAuto Mode = "auto"
+	// ModeHinted caches only those of them that have a hint.
+	ModeHinted Mode = "hinted"
+	// ModeOff caches nothing.
+	ModeOff Mode = "off"
+)
+
+// Options configure a cache. The zero value is safe. A DSN parameter, named in brackets, overrides its field.
+type Options struct {
+	// RedisURL [cache_redis] is where processes share invalidations and entries. The schemes are redis,
+	// rediss and unix, and redis or rediss with +sentinel or +cluster. Without Redis, one process at a time
+	// caches a database. SQLite does not use it.
+	RedisURL string
+	// Redis is a client to use instead of RedisURL. It stays the caller's to close, after the database.
+	Redis redis.UniversalClient
+	// Prefix [cache_prefix] starts every Redis key. The default is "cachedsql". All processes that use a
+	// database must have the same Redis and prefix.
+	Prefix string
+
+	// TTL [cache_ttl] is the longest that a result is kept. The default is one minute.
+	TTL time.Duration
+	// Mode [cache_mode] defaults to ModeAuto.
+	Mode Mode
+	// Allow [cache_allow], if not empty, has the only tables and views that cached queries may name, and Deny
+	// [cache_deny] has those that they may not read, even through a view. Each is "name" or "schema.name",
+	// in any letter case.
+	Allow, Deny []string
+
+	// MaxResultBytes [cache_max_result] is the size in memory past which a result streams through and is
+	// not stored. The default is 1 MiB.
+	MaxResultBytes int64
+	// MemoryBytes [cache_memory] bounds the entries kept in the process. The default is 64 MiB. A negative
+	// value, or 0 in a DSN, keeps none.
+	MemoryBytes int64
+
+	// NoHiddenTriggers [cache_no_hidden_triggers] is your word that the database has no trigger or cascade
+	// that this account cannot see. It matters on MySQL, which hides them from most accounts.
+	NoHiddenTriggers bool
+	// Identity lets wrapped connectors share entries through Redis: give the same value to those whose
+	// driver options and hooks are the same. Without it they share only invalidations.
+	Identity string
+
+	// Logger hears of each change of state once. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// complete checks the options and fills in the defaults.
+func (o *Options) complete() error {
+	const mebibyte = 1 << 20
+	o.Prefix = cmp.Or(o.Prefix, "cachedsql")
+	o.TTL = cmp.Or(o.TTL, time.Minute)
+	o.Mode = cmp.Or(o.Mode, ModeAuto)
+	o.MaxResultBytes = cmp.Or(o.MaxResultBytes, mebibyte)
+	o.MemoryBytes = cmp.Or(o.MemoryBytes, 64*mebibyte)
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+
+	switch {
+	case o.Mode != ModeAuto && o.Mode != ModeHinted && o.Mode != ModeOff:
+		return errors.New("cachedsql: cache_mode (Options.Mode) must be auto, hinted or off")
+	case o.TTL < 0:
+		return errors.New("cachedsql: Options.TTL must not be negative")
+	case o.MaxResultBytes < 0:
+		return errors.New("cachedsql: Options.MaxResultBytes must not be negative")
+	case strings.ContainsAny(o.Prefix, "{}"):
+		return errors.New("cachedsql: cache_prefix (Options.Prefix) must be text without braces, which Redis Cluster reads as a hash tag")
+	case o.Redis != nil && o.RedisURL != "":
+		return errors.New("cachedsql: give either Options.Redis or cache_redis (Options.RedisURL), not both")
+	}
+	if err := checkRedis(o); err != nil {
+		return fmt.Errorf("cachedsql: %w", err)
+	}
+	return nil
+}
+
+// permits applies the allow and deny lists to the relations that a query names and to all that it reads.
+func (o *Options) permits(named, read []catalog.Name) bool {
+	for _, name := range named {
+		if len(o.Allow) > 0 && !listed(o.Allow, name) {
+			return false
+		}
+	}
+	for _, name := range read {
+		if listed(o.Deny, name) {
+			return false
+		}
+	}
+	return true
+}
+
+func listed(list []string, name catalog.Name) bool {
+	for _, item := range list {
+		if strings.EqualFold(item, name.Name) || strings.EqualFold(item, name.Schema+"."+name.Name) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,129 @@
+package cachedsql
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+// A realm keeps track of the writes to one database. With Redis each handle has its own. Without, all handles
+// in the process share one, and so see each other's writes.
+type realm struct {
+	key     realmKey
+	start   sync.Once
+	tracker *invalidate.Tracker
+	// file is set for an embedded database that other processes can open.
+	file dialect.File
+	// members dial for the tracker. realmsMu guards the list.
+	members []*database
+}
+
+type realmKey struct {
+	database string
+	// owner is nil for a shared realm.
+	owner *Cache
+}
+
+var (
+	realmsMu sync.Mutex
+	realms   = map[realmKey]*realm{}
+)
+
+func joinRealm(ctx context.Context, db *database, s *dialect.Session) *realm {
+	c := db.cache
+	key := realmKey{database: c.traits.Name + "\x00" + s.Database}
+	if c.redis != nil {
+		key.owner = c
+	}
+	realmsMu.Lock()
+	r := realms[key]
+	if r == nil {
+		r = &realm{key: key}
+		realms[key] = r
+	}
+	r.members = append(r.members, db)
+	realmsMu.Unlock()
+
+	r.start.Do(func() {
+		config := invalidate.Config{Key: c.opts.Prefix + ":log", Database: digest(key.database), Logger: c.opts.Logger}
+		if c.redis != nil {
+			config.Redis = c.redis
+		}
+		if !c.traits.Embedded {
+			config.Dial = r.dial
+		} else if s.OpenFile != nil {
+			r.file = s.OpenFile()
+		}
+		r.tracker = invalidate.New(ctx, config)
+	})
+	return r
+}
+
+func (r *realm) dial(ctx context.Context) (invalidate.Locks, error) {
+	realmsMu.Lock()
+	members := slices.Clone(r.members)
+	realmsMu.Unlock()
+	err := errClosed
+	for _, db := range members {
+		var own *ownConn
+		if own, err = db.dial(ctx); err == nil {
+			return own, nil
+		}
+	}
+	return nil, err
+}
+
+func (r *realm) leave(db *database) {
+	realmsMu.Lock()
+	last := len(r.members) == 1
+	if last {
+		delete(realms, r.key)
+	} else {
+		r.members = slices.DeleteFunc(r.members, func(member *database) bool { return member == db })
+	}
+	realmsMu.Unlock()
+	if !last {
+		return
+	}
+	r.tracker.Close()
+	if r.file != nil {
+		_ = r.file.Close() // It has only read.
+	}
+}
+
+// void invalidates for a change that has already shown.
+func (r *realm) void(ctx context.Context, change invalidate.Change) error {
+	w, err := r.tracker.Open(ctx, change)
+	if err == nil {
+		w.Close()
+	}
+	return err
+}
+
+// quiet reports whether every commit to an embedded database so far is known to the tracker.
+func (r *realm) quiet(ctx context.Context) bool {
+	return r.file == nil || r.file.Check(ctx, r.outsideCommit)
+}
+
+func (r *realm) outsideCommit(seen dialect.Change) {
+	change := invalidate.Change{Reach: invalidate.AllRows}
+	if seen == dialect.SchemaChanged {
+		change.Reach = invalidate.Schema
+	}
+	_ = r.void(context.Background(), change) // An embedded database's log cannot fail.
+}
+
+// An ownConn is a connection that the cache has dialled for itself.
+type ownConn struct {
+	dialect.Link
+	conn driver.Conn
+}
+
+func (o *ownConn) Release(ctx context.Context) error {
+	return errors.Join(o.Link.Release(ctx), o.conn.Close())
+}

@@ -1,0 +1,133 @@
+package cachedsql
+
+import (
+	"context"
+	"hash/maphash"
+	"strings"
+
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+// A session is the state of a connection as last read. It is read-only, and connections share it.
+type session struct {
+	*dialect.Session
+	db *database
+	// generation is that of the catalog then: DDL can change what a path or a role means.
+	generation uint64
+	// identity is a digest of all that can make the same query give another result, and hash a hash of that.
+	identity string
+	hash     uint64
+}
+
+// readSession asks the real connection for its state.
+func (c *conn) readSession(ctx context.Context) error {
+	var generation uint64
+	old := c.session
+	if old != nil {
+		generation = old.db.catalog(invalidate.Now()).generation
+	}
+	state, err := c.link.Session(ctx)
+	if err != nil {
+		return err
+	}
+
+	s := &session{Session: state, db: c.cache.enter(ctx, state, c.link), generation: generation}
+	if old == nil || old.db != s.db {
+		s.generation = s.db.catalog(invalidate.Now()).generation
+	}
+	s.identity = digest(c.cache.traits.Name, c.cache.identity, state.Database, state.Key, strings.Join(state.Env.Path, "\x00"))
+	s.hash = maphash.String(seed, s.identity)
+	c.session, c.unread = s, 0
+	if !c.altered && !state.Private {
+		c.cache.setBaseline(s)
+	}
+	if old != nil {
+		c.cache.leave(old.db)
+	}
+	if state.ManualCommit {
+		c.tx.status = dialect.TxOpen
+	}
+	return nil
+}
+
+// setBaseline also keeps the database's tracker going while the pool has no connection.
+func (c *Cache) setBaseline(s *session) {
+	c.mu.Lock()
+	s.db.users++
+	old := c.baseline.Swap(s)
+	c.mu.Unlock()
+	if old != nil {
+		c.leave(old.db)
+	}
+}
+
+// needsSession reports whether the session must be read again before the statement can be judged. That is
+// avoided where it can be, as it costs a round trip, and can take a snapshot or wipe out warnings.
+func (c *conn) needsSession(st *statement, known *knownCatalog) bool {
+	unread := c.unread
+	if c.session.generation != known.generation {
+		unread |= sqltext.Settings | sqltext.Naming
+	}
+	switch {
+	case unread == 0 || c.tx.status == dialect.TxFailed:
+		return false
+	case st.Effects&sqltext.Recalls != 0 && st.Kind <= sqltext.Harmless && len(st.Tables) == 0:
+		return false
+	case st.Tx != sqltext.TxNone && c.tx.status == dialect.TxIdle:
+		return true // Better now than inside the transaction.
+	case st.Kind == sqltext.Harmless && len(st.Calls) == 0 && !strings.Contains(st.Text, `\`):
+		return false // It means the same in every session.
+	}
+	// In a transaction that has changed settings nothing is cached, and writes need only the names.
+	return c.tx.changed == 0 || unread&sqltext.Naming != 0
+}
+
+// note records a statement's effects on the connection, before it runs.
+func (c *conn) note(ctx context.Context, effects sqltext.Effects) {
+	if effects == 0 {
+		return
+	}
+	if effects&sqltext.Settings != 0 {
+		// A statement stays bound to the session in which it was prepared.
+		for s := range c.unprepared {
+			_ = s.prepare(ctx) // If this fails, so does its first use.
+		}
+		if effects&(sqltext.Local|sqltext.Naming) != sqltext.Local {
+			c.unread |= effects & (sqltext.Settings | sqltext.Naming)
+			c.altered = true
+		}
+	}
+	if effects&sqltext.Temporary != 0 {
+		c.suspect, c.shadowed = true, nil
+	}
+	if effects&sqltext.LocksTables != 0 {
+		c.locked = true
+	}
+}
+
+// hidden reports whether a temporary table may stand in for one of the relations.
+func (c *conn) hidden(ctx context.Context, names []catalog.Name) bool {
+	for _, name := range names {
+		shadowed, known := c.shadowed[name]
+		if !known {
+			if c.tx.status == dialect.TxFailed || c.streams > 0 || c.wake(ctx) != nil {
+				return true
+			}
+			var err error
+			if shadowed, err = c.link.Temporary(ctx, name); err != nil {
+				return true
+			}
+			if c.shadowed == nil {
+				c.shadowed = map[catalog.Name]bool{}
+			}
+			c.shadowed[name] = shadowed
+		}
+		if shadowed {
+			return true
+		}
+	}
+	return false
+}

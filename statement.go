@@ -1,0 +1,154 @@
+package cachedsql
+
+import (
+	"context"
+	"database/sql/driver"
+	"hash/maphash"
+	"sync/atomic"
+	"time"
+
+	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/plan"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+const (
+	// statementBytes bounds the analysed statements that are kept, and longestKept the text of one.
+	statementBytes = 16 << 20
+	longestKept    = 64 << 10
+	// provisionalLife is how long a plan stands that was made without all that it needed.
+	provisionalLife = time.Second
+)
+
+// A statement is a text as understood in the sessions of one identity.
+type statement struct {
+	*sqltext.Statement
+	identity string
+	hash     uint64
+	shape    *shape
+
+	plan atomic.Pointer[statementPlan]
+	// prepared is set once the database has accepted the text.
+	prepared atomic.Pointer[preparation]
+}
+
+type statementPlan struct {
+	*plan.Plan
+	// bypass says why the statement is never cached, or is empty.
+	bypass     string
+	generation uint64
+	expires    invalidate.Instant
+}
+
+type preparation struct {
+	generation uint64
+	inputs     int
+}
+
+func (st *statement) size() int {
+	const fixed, perByte = 1024, 4 // The analysis and the plan grow with the text.
+	return fixed + perByte*len(st.Text)
+}
+
+func (*statement) life() time.Duration { return time.Hour }
+
+// A call is one statement on its way through a connection.
+type call struct {
+	text string
+	args []driver.NamedValue
+	// stmt is set if it runs as a prepared statement.
+	stmt *stmt
+	now  invalidate.Instant
+
+	st   *statement
+	plan *statementPlan
+	// doubtful is set if the names in the text may mean something else than the plan takes them to.
+	doubtful bool
+}
+
+func (c *Cache) statement(s *session, text string) *statement {
+	hash := maphash.String(seed, text) ^ s.hash
+	if st, ok := c.statements.Get(hash); ok && st.Text == text && st.identity == s.identity {
+		return st
+	}
+	st := &statement{Statement: sqltext.Analyze(text, s.Syntax), identity: s.identity, hash: hash}
+	st.shape = c.shapes.of(st.Statement)
+	if st.Hints.Malformed != "" {
+		c.warn("hint "+st.Shape, "a query has a malformed hint, so it is not cached", "problem", st.Hints.Malformed, "query", st.Shape)
+	}
+	if len(text) <= longestKept {
+		c.statements.Set(hash, st)
+	}
+	return st
+}
+
+// understand finds the call's statement and plan. With current unset it makes do with a plan that has aged,
+// which is enough to find an entry, since that ages too.
+func (c *conn) understand(ctx context.Context, q *call, current bool) error {
+	s := c.session
+	if q.st == nil || q.st.identity != s.identity {
+		q.st = c.cache.statement(s, q.text)
+	}
+	q.plan = q.st.plan.Load()
+	usable := func(generation uint64) bool {
+		return q.plan != nil && q.plan.generation == generation && (!current || q.now < q.plan.expires)
+	}
+	generation := s.db.tracker.Generation()
+	q.doubtful = q.stmt != nil && q.stmt.boundElsewhere()
+	if c.unread == 0 && s.generation == generation && usable(generation) {
+		return nil
+	}
+
+	known := s.db.catalog(q.now)
+	if c.needsSession(q.st, known) {
+		if err := c.wake(ctx); err != nil {
+			return err
+		}
+		if c.session == s && (c.streams > 0 || c.txStatus(ctx, false) == dialect.TxFailed || c.readSession(ctx) != nil) {
+			q.doubtful = true
+		}
+		if s = c.session; q.st.identity != s.identity {
+			q.st = c.cache.statement(s, q.text)
+		}
+		known, q.plan = s.db.catalog(q.now), q.st.plan.Load()
+		q.doubtful = q.doubtful || q.stmt != nil && q.stmt.boundElsewhere()
+	}
+	if !usable(known.generation) {
+		q.plan = c.plan(ctx, q, known)
+	}
+	return nil
+}
+
+func (c *conn) plan(ctx context.Context, q *call, known *knownCatalog) *statementPlan {
+	env := &c.session.Env
+	p := &statementPlan{generation: known.generation, expires: known.expires}
+	// A private database's catalog is read on this connection, and would show DDL that may yet be undone.
+	blind := c.session.Private && c.tx.pending.Reach == invalidate.Schema
+	var err error
+	if !blind {
+		p.Plan, err = known.planner.Plan(ctx, q.st.Statement, env)
+	}
+	if blind || err != nil {
+		p.Plan = plan.Blind(q.st.Statement, env)
+	} else {
+		defer q.st.plan.Store(p)
+	}
+	if err != nil && ctx.Err() == nil {
+		c.cache.faults.Add(1)
+		c.cache.warn("catalog", "cannot read the catalog, so reads are not cached and writes invalidate everything; "+
+			"check that the account may open another connection", "error", err)
+	}
+	if p.Provisional {
+		p.expires = min(p.expires, q.now+provisionalLife)
+	}
+
+	switch p.bypass = p.Bypass; {
+	case p.bypass != "":
+	case q.st.Hints.Malformed != "":
+		p.bypass = "malformed hint"
+	case !c.cache.opts.permits(p.Direct, p.Relations):
+		p.bypass = "table list"
+	}
+	return p
+}
