@@ -27,6 +27,7 @@ type file struct {
 	// watcher is opened on demand.
 	watcher *watcher
 	// seen is the last state that has been accounted for: as reported, as owed, or as a bracket's own.
+	// Brackets advance only its stamp, so its versions may be older.
 	seen sighting
 	// rowsOwed and schemaOwed are changes that the next Check reports.
 	rowsOwed, schemaOwed bool
@@ -34,9 +35,10 @@ type file struct {
 	gap bool
 	// functions is the generation of the known functions that has been accounted for.
 	functions uint64
-	// open counts the brackets that are open, begun all there have been.
-	open, begun int
-	closed      bool
+	// open counts the brackets that are open, and own the commits of closed ones that seen does not cover.
+	open   int
+	own    uint32
+	closed bool
 }
 
 var _ dialect.File = (*file)(nil)
@@ -94,7 +96,7 @@ func (f *file) catchUp() error {
 		if f.seen, err = w.look(); err != nil {
 			return errors.Join(err, w.close())
 		}
-		f.watcher, f.schemaOwed = w, f.schemaOwed || f.gap
+		f.watcher, f.own, f.schemaOwed = w, 0, f.schemaOwed || f.gap
 		return nil
 	}
 	now, err := f.watcher.look()
@@ -102,53 +104,40 @@ func (f *file) catchUp() error {
 		return err
 	}
 	f.rowsOwed = f.rowsOwed || now.data != f.seen.data
-	f.accept(now)
+	f.schemaOwed = f.schemaOwed || now.schema != f.seen.schema
+	f.seen, f.own = now, 0
 	return nil
 }
 
-func (f *file) accept(now sighting) {
-	f.schemaOwed = f.schemaOwed || now.schema != f.seen.schema
-	f.seen = now
-}
-
-// Bracket rests on a connection's data_version moving with every commit but its own:
-//
-//  1. The writer reads its data_version.
-//  2. The watcher catches up.
-//  3. The statement runs.
-//  4. The watcher looks again.
-//  5. The writer reads its data_version again.
-//
-// If 1 and 5 agree, all that lies between 2 and 4 is the writer's. In every other case, overlapping brackets
-// among them, 4 is forgotten, and the next Check finds the commit and takes it for an outside one.
+// Bracket counts commits, and takes no lock on the database. The stamp counts everyone's; each bracket adds to
+// own the one that its connection has certainly made. If the two agree, there was no other. Otherwise the stamp
+// is left as it was, and unless a bracket that is still open makes up the difference, a Check reports a change.
 func (f *file) Bracket(_ context.Context, on dialect.Link, exclusive bool) (done func()) {
 	writer, _ := on.(*link)
+	ours := writer != nil && writer.handle.usable() && writer.place.id == f.place.id
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if exclusive || writer != nil && writer.locksExclusively {
+	if exclusive || ours && writer.handle.locksExclusively() {
 		_ = f.closeWatcher() // the connection is gone whatever the error
 	}
-	var before string
-	sure := f.open == 0 && f.watcher != nil && writer != nil && writer.place.id == f.place.id
-	if sure {
-		before, sure = writer.dataVersion(false)
-		sure = sure && f.catchUp() == nil
+	if ours {
+		writer.counted = writer.handle.activity()
 	}
 	f.open++
-	f.begun++
-	turn := f.begun
 
 	return func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.open--
-		if !sure || f.begun != turn || f.watcher == nil || f.watcher.still(&f.seen) {
+		if !ours || f.watcher == nil || !f.seen.stamped {
 			return
 		}
-		if now, err := f.watcher.look(); err == nil {
-			if after, ok := writer.dataVersion(true); ok && after == before {
-				f.accept(now)
-			}
+		if writer.committed(f.watcher.wal) {
+			f.own++
+		}
+		stamper := f.watcher.stamper
+		if now, ok := stamper.read(); ok && stamper.commits(now)-stamper.commits(f.seen.stamp) == f.own {
+			f.seen.stamp, f.own = now, 0
 		}
 	}
 }

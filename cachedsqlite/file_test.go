@@ -104,6 +104,94 @@ func TestOutsideCommitCannotHideInABracket(t *testing.T) {
 	})
 }
 
+// A bracket that claimed a commit too many would take an outside one for its own.
+func TestBracketClaimsNoCommitThatItDidNotMake(t *testing.T) {
+	const spill = "INSERT INTO big SELECT zeroblob(4000) FROM json_each('[1,2,3,4,5,6,7,8,9]') a, json_each('[1,2,3,4,5,6,7,8,9]') b"
+	eachMode(t, func(t *testing.T, w watched) {
+		outside := outsider(t, w.path+noSync)
+		w.exec("CREATE TABLE big (b CHECK (b <> 1)); CREATE TEMP TABLE scratch (n); PRAGMA cache_size=1",
+			"ATTACH '"+newPath(t)+"' AS other; PRAGMA other.synchronous=off; CREATE TABLE other.o (n)")
+		w.expect("schema")
+		for _, script := range []string{
+			"SELECT 1",
+			increment + " WHERE 0",
+			"UPDATE t SET n = n",
+			"BEGIN IMMEDIATE; COMMIT",
+			"BEGIN; " + increment + "; ROLLBACK",
+			"SAVEPOINT s; " + increment + "; ROLLBACK TO s; RELEASE s",
+			"SAVEPOINT s; " + spill + "; ROLLBACK TO s; RELEASE s",
+			"BEGIN; " + spill + "; ROLLBACK; " + increment + " WHERE 0",
+			"BEGIN IMMEDIATE; INSERT INTO scratch VALUES (1); INSERT INTO o VALUES (1); COMMIT",
+			"INSERT INTO big VALUES (2), (1)",
+			"PRAGMA wal_checkpoint(TRUNCATE); BEGIN IMMEDIATE; COMMIT",
+			increment,
+			increment + "; " + increment,
+			spill,
+		} {
+			for brackets := range 2 {
+				done := []func(){w.file.Bracket(t.Context(), w.link, false)}
+				if brackets > 0 {
+					done = append(done, w.file.Bracket(t.Context(), w.link, false))
+				}
+				outside(increment)
+				if err := w.try(script); err != nil {
+					t.Log(script, err)
+				}
+				for _, d := range done {
+					d()
+				}
+				reported := false
+				if w.file.Check(t.Context(), func(dialect.Change) { reported = true }); !reported {
+					t.Errorf("%s hid an outside commit", script)
+				}
+			}
+		}
+	})
+}
+
+func TestOverlappingBracketsAreNotReported(t *testing.T) {
+	eachMode(t, func(t *testing.T, w watched) {
+		var writers sync.WaitGroup
+		for range 3 {
+			c := connect(t, w.path+noSync+"&_busy_timeout=10000")
+			writers.Go(func() {
+				for range 100 {
+					done := w.file.Bracket(t.Context(), c.link, false)
+					if err := c.try(increment); err != nil {
+						t.Error(err)
+					}
+					done()
+				}
+			})
+		}
+		writers.Wait()
+		w.expect("quiet")
+	})
+}
+
+func TestEachCommitUnderOpenRowsIsCounted(t *testing.T) {
+	eachMode(t, func(t *testing.T, w watched) {
+		rows := must(w.outer.(driver.QueryerContext).QueryContext(t.Context(), "SELECT n FROM t", nil))
+		for range 3 {
+			w.bracketed(w.file, false, increment)
+		}
+		_ = rows.Close()
+		w.expect("quiet")
+		outsider(t, w.path)(increment)
+		w.expect("rows")
+	})
+}
+
+func TestOutsideSwitchToWALIsNotTakenForOurCommit(t *testing.T) {
+	w := newWatched(t, "delete")
+	outside := outsider(t, w.path)
+	outside("PRAGMA journal_mode=wal")
+	w.bracketed(w.file, false, increment)
+	w.expect("rows")
+	outside(increment)
+	w.expect("rows", "quiet")
+}
+
 func TestOpenRowsDoNotHideAnOutsideCommit(t *testing.T) {
 	w := newWatched(t, "wal")
 	rows := must(w.outer.(driver.QueryerContext).QueryContext(t.Context(), "SELECT n FROM t", nil))
@@ -279,9 +367,10 @@ func BenchmarkFile(b *testing.B) {
 	for _, mode := range []string{"wal", "delete"} {
 		w := newWatched(b, mode)
 		b.Run("Check/"+mode, func(b *testing.B) {
+			changed := func(dialect.Change) { b.Fatal("changed") }
 			b.ReportAllocs()
 			for b.Loop() {
-				w.file.Check(context.Background(), func(dialect.Change) { b.Fatal("changed") })
+				w.file.Check(context.Background(), changed)
 			}
 		})
 		b.Run("PlainWrite/"+mode, func(b *testing.B) {

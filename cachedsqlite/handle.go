@@ -104,9 +104,41 @@ func (h *handle) defaultVFS() bool {
 	return h.fileControl(sqlite3.SQLITE_FCNTL_VFS_POINTER) == sqlite3.Xsqlite3_vfs_find(*h.tls, 0)
 }
 
-func (h *handle) sharedCache() bool {
-	main := at[sqlite3.TDb](at[sqlite3.Tsqlite3](*h.db).FaDb)
-	return at[sqlite3.TBtree](main.FpBt).Fsharable != 0
+func (h *handle) btree() *sqlite3.TBtree {
+	return at[sqlite3.TBtree](at[sqlite3.TDb](at[sqlite3.Tsqlite3](*h.db).FaDb).FpBt)
+}
+
+func (h *handle) pager() *sqlite3.TPager {
+	return at[sqlite3.TPager](at[sqlite3.TBtShared](h.btree().FpBt).FpPager)
+}
+
+func (h *handle) sharedCache() bool { return h.btree().Fsharable != 0 }
+
+func (h *handle) locksExclusively() bool { return h.pager().FexclusiveMode != 0 }
+
+// activity is what one connection has done to the main database. The numbers are only good for comparing.
+type activity struct {
+	// commits moves with each write transaction that is committed, whether or not it changed anything.
+	commits uint32
+	// writes moves with each page written, and spills with each one written ahead of a commit.
+	writes, spills uint32
+	wal            bool
+}
+
+func (h *handle) activity() activity {
+	pager := h.pager()
+	return activity{
+		commits: h.btree().FiBDataVersion,
+		writes:  pager.FaStat[sqlite3.PAGER_STAT_WRITE],
+		spills:  pager.FaStat[sqlite3.PAGER_STAT_SPILL],
+		wal:     pager.FpWal != 0,
+	}
+}
+
+// failed reports whether the last call on the connection ended in an error.
+func (h *handle) failed() bool {
+	code := sqlite3.Xsqlite3_errcode(*h.tls, *h.db)
+	return code != sqlite3.SQLITE_OK && code != sqlite3.SQLITE_DONE && code != sqlite3.SQLITE_ROW
 }
 
 func (h *handle) hasAuthorizer() bool { return at[sqlite3.Tsqlite3](*h.db).FxAuth != 0 }

@@ -11,20 +11,21 @@ import (
 
 var errNoLocks = errors.New("SQLite has no advisory locks")
 
-// link is the hold on one of the user's connections. Nothing here but Relations and dataVersion reads the main
-// database, so a deferred transaction stays without a snapshot and without a lock.
+// link is the hold on one of the user's connections. Nothing here but Relations reads the main database,
+// so a deferred transaction stays without a snapshot and without a lock.
 type link struct {
 	routineSource
 	// outer is the connection as dialled, perhaps a wrapper. handle is nil if that hides the driver's.
 	outer  driver.Conn
 	handle *handle
+	// counted is the activity up to which commits have been counted.
+	counted activity
 
 	// The rest is set by Session.
-	place            location
-	unique           string
-	functionsKey     string
-	functionsUnsafe  bool
-	locksExclusively bool
+	place           location
+	unique          string
+	functionsKey    string
+	functionsUnsafe bool
 }
 
 var _ dialect.Link = (*link)(nil)
@@ -64,15 +65,17 @@ func (l *link) TxStatus(context.Context) dialect.TxStatus {
 	return dialect.TxIdle
 }
 
-// dataVersion reads the version of the connection's snapshot, or with latest set that of the database now. It
-// reports false rather than wait, or give a deferred transaction its snapshot early.
-func (l *link) dataVersion(latest bool) (string, bool) {
-	h := l.handle
-	if !h.usable() || h.pinned() && latest || !h.pinned() && !h.autocommit() {
-		return "", false
+// committed reports whether the connection has certainly advanced the commit count of a database in the given
+// mode since counted was taken. It takes counted anew, so that brackets that overlap count a commit once.
+func (l *link) committed(wal bool) bool {
+	if !l.handle.usable() {
+		return false
 	}
-	version, err := h.value("PRAGMA main.data_version")
-	return version, err == nil
+	before, now := l.counted, l.handle.activity()
+	l.counted = now
+	// A commit that changed no page does not count, and spilled pages may have been rolled back.
+	return now.commits != before.commits && now.writes != before.writes && now.spills == before.spills &&
+		now.wal == wal && !l.handle.failed() && !l.handle.locksExclusively()
 }
 
 func (l *link) Reset(ctx context.Context) (bool, error) {

@@ -86,24 +86,23 @@ func (l *link) readSettings(s *dialect.Session) error {
 		return err
 	}
 	var values []string
-	for _, text := range slices.Concat([]string{"PRAGMA main.locking_mode", "PRAGMA writable_schema"}, keyQueries) {
+	for _, text := range slices.Concat([]string{"PRAGMA writable_schema"}, keyQueries) {
 		value, err := h.value(text)
 		if err != nil {
 			return err
 		}
 		values = append(values, value)
 	}
-	lockingMode, writableSchema := values[0], values[1]
-	s.Key = fmt.Sprint(values[2:], h.likeFlags(), l.functionsKey)
+	writableSchema := values[0]
+	s.Key = fmt.Sprint(values[1:], h.likeFlags(), l.functionsKey)
 
 	objects, err := l.tempObjects()
 	if err != nil {
 		return err
 	}
 	s.Opaque = slices.ContainsFunc(objects, func(o []string) bool { return o[0] == "trigger" })
-	l.locksExclusively = !s.Private && lockingMode == "exclusive"
 	switch {
-	case l.locksExclusively:
+	case !s.Private && h.locksExclusively():
 		s.Unsafe = "exclusive locking mode"
 		place := l.place
 		s.OpenFile = func() dialect.File {

@@ -49,7 +49,9 @@ func TestConnectionsThatCannotBeFollowedAreUnsafe(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.db")
 	plain := connect(t, path, "CREATE TABLE t (n)")
 	authorized := connect(t, path)
-	if err := authorized.outer.(sqlite.AuthorizerRegisterer).RegisterAuthorizer(func(sqlite.AuthorizerActionCode, string, string, string, string) sqlite.AuthorizerReturnCode { return sqlite.AuthorizerOK }); err != nil {
+	if err := authorized.outer.(sqlite.AuthorizerRegisterer).RegisterAuthorizer(func(sqlite.AuthorizerActionCode, string, string, string, string) sqlite.AuthorizerReturnCode {
+		return sqlite.AuthorizerOK
+	}); err != nil {
 		t.Fatal(err)
 	}
 	for name, c := range map[string]client{

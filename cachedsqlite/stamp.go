@@ -1,6 +1,7 @@
 package cachedsqlite
 
 import (
+	"encoding/binary"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -11,6 +12,8 @@ import (
 
 const (
 	stampSize = 48
+	// Where the file formats keep their change counters.
+	walChangeOffset, fileChangeOffset = 8, 24
 	// walIndexRegion is the size in which SQLite maps the WAL index.
 	walIndexRegion = 32768
 )
@@ -52,6 +55,16 @@ func (s *stamper) useWAL() bool {
 	}
 	s.walIndex = at[stamp](region)
 	return true
+}
+
+// commits returns a count that each commit advances, and that wraps round.
+func (s *stamper) commits(of stamp) uint32 {
+	if s.walIndex != nil {
+		return of[walChangeOffset/4]
+	}
+	var bytes [4]byte
+	binary.NativeEndian.PutUint32(bytes[:], of[fileChangeOffset/4])
+	return binary.BigEndian.Uint32(bytes[:])
 }
 
 // read may overlap with other reads, but not with any other use of the connection.

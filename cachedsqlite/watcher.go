@@ -76,17 +76,20 @@ func (w *watcher) still(s *sighting) bool {
 }
 
 // look reads the state of the database under a brief shared lock.
-func (w *watcher) look() (s sighting, err error) {
+func (w *watcher) look() (sighting, error) {
+	s, err := w.lookOnce()
+	if err == nil && !s.stamped {
+		return w.lookOnce() // the first look in WAL mode never has a stamp
+	}
+	return s, err
+}
+
+func (w *watcher) lookOnce() (s sighting, err error) {
 	before, _ := w.stamper.read()
 	err = hold(w.data, func(data driver.Value) error {
 		s.data = data
-		if !w.wal {
-			mode, err := w.value("PRAGMA journal_mode")
-			if err != nil {
-				return err
-			}
-			w.wal = mode == "wal"
-			w.mapped = w.wal && w.stamper.useWAL()
+		if !w.wal && w.activity().wal {
+			w.wal, w.mapped = true, w.stamper.useWAL()
 		}
 		// With a rollback journal the lock keeps writers out. In WAL mode it does not, and the stamp is the
 		// snapshot's only if it was the same before the snapshot was taken.
