@@ -25,7 +25,7 @@ type sqliteDialect struct{}
 var _ dialect.Dialect = sqliteDialect{}
 
 func (sqliteDialect) Traits() dialect.Traits {
-	return dialect.Traits{Name: driverName, Syntax: syntax, FreeTxStatus: true}
+	return dialect.Traits{Name: driverName, Syntax: syntax, Embedded: true, FreeTxStatus: true}
 }
 
 // SplitDSN treats plain paths and file: URIs alike: in both, the parameters follow the first question mark.

@@ -44,8 +44,6 @@ type Traits struct {
 	Embedded bool
 	// CloseDrains is set if Rows.Close reads the rows that are left and reports an error among them.
 	CloseDrains bool
-	// ResetHooks is set if a user's connector can run statements in ResetSession.
-	ResetHooks bool
 	// FreeTxStatus is set if Link.TxStatus normally sends nothing, so that it can be asked every time.
 	FreeTxStatus bool
 }
