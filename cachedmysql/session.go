@@ -26,7 +26,8 @@ const (
 	exprAutocommit   = "@@autocommit + 0"
 	exprCompletion   = "@@completion_type"
 	exprAutoIsNull   = "@@sql_auto_is_null + 0"
-	exprReadOnly     = "@@read_only NOT IN ('0', 'OFF') OR @@innodb_read_only"
+	exprReadOnly     = "@@read_only"
+	exprInnoDBReads  = "@@innodb_read_only + 0"
 	exprIsolation    = "COALESCE(/*M!110100 @@transaction_isolation, */ /*M! @@tx_isolation, */ /*!50720 @@transaction_isolation, */ NULL)"
 	exprAsOf         = "COALESCE(/*M!100500 @@system_versioning_asof, */ 'DEFAULT')"
 	exprVersion      = "VERSION()"
@@ -76,7 +77,7 @@ var (
 		"COALESCE(/*M!110200 @@block_encryption_mode, */ NULL)",
 	}
 	sessionExprs = append([]string{
-		exprAutocommit, exprCompletion, exprAutoIsNull, exprReadOnly, exprIsolation, exprAsOf,
+		exprAutocommit, exprCompletion, exprAutoIsNull, exprReadOnly, exprInnoDBReads, exprIsolation, exprAsOf,
 	}, keyExprs...)
 )
 
@@ -200,7 +201,7 @@ func (s *server) whyUnsafe(v values) string {
 	switch {
 	case s.unsafe != "":
 		return s.unsafe
-	case v[exprReadOnly] != "0":
+	case v[exprReadOnly] != "0" && v[exprReadOnly] != "OFF", v[exprInnoDBReads] != "0":
 		return unsafeReplica
 	case s.home == "":
 		return "no database selected"

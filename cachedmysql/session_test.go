@@ -12,7 +12,11 @@ import (
 
 func TestDatabaseIsTheSameForEveryAccountAndSetting(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
-		want := must(connect(t, db.DSN).Session(t.Context())).Database
+		root := connect(t, db.DSN)
+		want := must(root.Session(t.Context())).Database
+		if warnings := must(root.query(t.Context(), "SHOW WARNINGS")); warnings != nil {
+			t.Errorf("left behind: %q", warnings)
+		}
 		user := db.NewUser(t)
 		for _, setting := range hostileSettings(db) {
 			l := connect(t, user.With(setting))

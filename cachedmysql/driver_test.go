@@ -1,0 +1,62 @@
+package cachedmysql
+
+import (
+	"database/sql"
+	"testing"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/cachedsql/cachedsql"
+	"github.com/cachedsql/cachedsql/internal/testenv"
+)
+
+func TestHitsFollowWritesThroughTheCatalog(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(t, "CREATE TABLE parent (id INT PRIMARY KEY)", "CREATE TABLE log (note TEXT)", "CREATE TABLE other (id INT)",
+			"CREATE TABLE child (p INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE)",
+			"INSERT INTO parent VALUES (1), (2)", "INSERT INTO child VALUES (1), (2)",
+			`CREATE TRIGGER tr AFTER DELETE ON parent FOR EACH ROW BEGIN DO '\''; INSERT INTO log VALUES ('\''); END`,
+			"CREATE VIEW notes AS SELECT COUNT(*) AS n FROM log")
+		connector := must(Wrap(must(mysql.MySQLDriver{}.OpenConnector(db.DSN)), cachedsql.Options{}))
+		handle := sql.OpenDB(connector)
+		defer handle.Close()
+
+		check := func(query string, want int, wantHit bool) {
+			t.Helper()
+			before, got := connector.Cache().Stats().Hits, -1
+			err := handle.QueryRowContext(t.Context(), query).Scan(&got)
+			if hit := connector.Cache().Stats().Hits > before; err != nil || got != want || hit != wantHit {
+				t.Errorf("%s: got %d, hit %v, %v; want %d, hit %v", query, got, hit, err, want, wantHit)
+			}
+		}
+		for _, hit := range []bool{false, true} {
+			check("SELECT COUNT(*) FROM child", 2, hit)
+			check("SELECT n FROM notes", 0, hit)
+			check("SELECT COUNT(*) FROM other", 0, hit)
+			check("SELECT COUNT(*) + FLOOR(RAND()) FROM other", 0, false)
+		}
+		must(handle.ExecContext(t.Context(), "DELETE FROM parent WHERE id = ?", 1))
+		check("SELECT COUNT(*) FROM child", 1, false)
+		check("SELECT n FROM notes", 1, false)
+		check("SELECT COUNT(*) FROM other", 0, true)
+	})
+}
+
+func TestTheRegisteredDriverCachesForALeastPrivilegeAccount(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(t, "CREATE TABLE t (id INT PRIMARY KEY, n INT)", "INSERT INTO t VALUES (1, 0)")
+		handle := db.NewUser(t).OpenCached(t, "cache_ttl=1h", "parseTime=true")
+		for want := range 2 {
+			for range 2 {
+				var got int
+				if err := handle.QueryRowContext(t.Context(), "SELECT n FROM t WHERE id = ?", 1).Scan(&got); err != nil || got != want {
+					t.Errorf("got %d, %v; want %d", got, err, want)
+				}
+			}
+			must(handle.ExecContext(t.Context(), "UPDATE t SET n = n + 1"))
+		}
+		if cache, _ := cachedsql.From(handle); cache.Stats().Hits != 2 {
+			t.Errorf("got %+v, want two hits", cache.Stats())
+		}
+	})
+}
