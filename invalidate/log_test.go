@@ -1,0 +1,282 @@
+package invalidate
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestAWriteVoidsWhatItTouchesAsSoonAsItIsOpen(t *testing.T) {
+	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
+		one, two, other := fill(t, reader, item, row1), fill(t, reader, item, row2), fill(t, reader, shop)
+		w := open(t, writer, Tagged, item, row1)
+		if valid(t, reader, one) {
+			t.Error("an entry is valid while a write to its row is open")
+		}
+		w.Close()
+		again := fill(t, reader, item, row1)
+		if valid(t, reader, one) {
+			t.Error("an entry from before the write is valid after it")
+		}
+		if !valid(t, reader, again) || !valid(t, reader, two) || !valid(t, reader, other) {
+			t.Error("the write voided an entry that it did not touch")
+		}
+	})
+}
+
+func TestAResultReadDuringAWriteNeverBecomesValid(t *testing.T) {
+	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
+		w := open(t, writer, Tagged, item, row1)
+		leased(t, reader, item)
+		stamp, access := reader.Stamp(t.Context(), []Tag{item}, reader.Generation())
+		var during Proof
+		if access != Granted || !during.Init(stamp, []Tag{item}, []Tag{item, row1}) {
+			t.Fatalf("no stamp: %v", access)
+		}
+		w.Close()
+		fill(t, reader, item, row1)
+		if valid(t, reader, &during) {
+			t.Error("it is valid after the close")
+		}
+	})
+}
+
+func TestWideWritesVoidEveryTable(t *testing.T) {
+	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
+		for _, reach := range []Reach{AllRows, Schema} {
+			p, generation := fill(t, reader, shop), reader.Generation()
+			w := open(t, writer, reach, item)
+			if valid(t, reader, p) {
+				t.Errorf("reach %d left another table's entry valid", reach)
+			}
+			if _, access := reader.Stamp(t.Context(), []Tag{shop}, reader.Generation()); access == Granted {
+				t.Errorf("reach %d lets results be stored while it is open", reach)
+			}
+			w.Close()
+			fill(t, reader, shop)
+			if moved := reader.Generation() != generation; valid(t, reader, p) || moved != (reach == Schema) {
+				t.Errorf("after reach %d: valid %v, new generation %v", reach, reader.Valid(p), moved)
+			}
+		}
+	})
+}
+
+func TestAWriteThatMeetsDDLReachesEveryTable(t *testing.T) {
+	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
+		blocked := func() bool {
+			leased(t, reader, shop)
+			_, access := reader.Stamp(t.Context(), []Tag{shop}, reader.Generation())
+			return access != Granted
+		}
+		planned := writer.Generation()
+		w := open(t, writer, Tagged, item, row1)
+		open(t, reader, Schema, shop).Close()
+		if !blocked() {
+			t.Error("a write that was open across DDL leaves other tables cached")
+		}
+		w.Close()
+
+		p := fill(t, reader, shop)
+		w, err := writer.Open(t.Context(), Change{Reach: Tagged, Tables: []Tag{item}, Tags: []Tag{row1}, Generation: planned})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer w.Close()
+		if valid(t, reader, p) {
+			t.Error("a write planned before DDL leaves other tables cached")
+		}
+	})
+}
+
+func TestAnAbandonedWriteStaysOpen(t *testing.T) {
+	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
+		open(t, writer, Tagged, item, item).Abandon()
+		open(t, writer, Tagged, shop, shop).Close()
+		fill(t, reader, shop)
+		leased(t, reader, item)
+		if _, access := reader.Stamp(t.Context(), []Tag{item}, reader.Generation()); access != Writing {
+			t.Errorf("access is %v", access)
+		}
+	})
+}
+
+func TestTagStateIsBoundedAndForgettingIsSafe(t *testing.T) {
+	tracker := New(t.Context(), Config{})
+	defer tracker.Close()
+	written, quiet := fill(t, tracker, item, row1), fill(t, tracker, shop)
+	open(t, tracker, Tagged, item, row1).Close()
+	for n := range uint64(3 * rememberedTags / MaxTags) {
+		tags := make([]Tag, MaxTags)
+		for i := range tags {
+			tags[i] = item.Part(binary.BigEndian.AppendUint64(nil, n*MaxTags+uint64(i)))
+		}
+		open(t, tracker, Tagged, item, tags...).Close()
+	}
+	if held := len(tracker.view.recent) + len(tracker.view.older); held > 2*rememberedTags {
+		t.Errorf("%d tags are remembered", held)
+	}
+	if valid(t, tracker, written) || !valid(t, tracker, quiet) {
+		t.Errorf("written row valid: %v; quiet table valid: %v", tracker.Valid(written), tracker.Valid(quiet))
+	}
+}
+
+func TestManyTagsWidenToTheTable(t *testing.T) {
+	var c Change
+	for n := range uint64(100_000) {
+		c.Add(&Change{Reach: Tagged, Tables: []Tag{item}, Tags: []Tag{item.Part(binary.BigEndian.AppendUint64(nil, n))}})
+	}
+	if c.Reach != Tagged || len(c.Tags) > MaxTags || !slices.Contains(c.Tags, item) {
+		t.Errorf("reach %d, %d tags", c.Reach, len(c.Tags))
+	}
+}
+
+func TestALateProcessJudgesEntriesOlderThanTheLog(t *testing.T) {
+	t.Parallel()
+	s := redisSite(t)
+	first := s.tracker()
+	busy := Table("", "s", "busy")
+	written, quiet := fill(t, first, item, row1), fill(t, first, shop)
+	open(t, first, Tagged, item, row1).Close()
+	held := open(t, first, Tagged, Table("", "s", "held"), Table("", "s", "held"))
+	defer held.Close()
+
+	first.mu.Lock()
+	for range 5000 {
+		first.closes = append(first.closes, record{id: writeID{process: 1}, reach: Tagged, tags: []Tag{busy}})
+	}
+	done := first.join().done
+	first.mu.Unlock()
+	<-done
+
+	late := s.tracker()
+	for p, want := range map[*Proof]bool{written: false, quiet: true} {
+		var copied Proof
+		copied.Init(Stamp{p.epoch, p.position.Load()}, p.tables, p.tags)
+		if got := valid(t, late, &copied); got != want {
+			t.Errorf("valid is %v, want %v", got, want)
+		}
+	}
+	if _, access := late.Stamp(t.Context(), held.change.Tables, late.Generation()); access != Writing {
+		t.Errorf("a write that opened before the log's oldest record gives access %v", access)
+	}
+	if fields := s.client.HLen(t.Context(), s.key).Val(); fields > 4200 || s.client.TTL(t.Context(), s.key).Val() <= 0 {
+		t.Errorf("the log has %d fields or no expiry", fields)
+	}
+}
+
+func TestAnOpenOutlivesTheLossOfTheLog(t *testing.T) {
+	t.Parallel()
+	s := redisSite(t)
+	reader, writer := s.tracker(), s.tracker()
+	before := fill(t, reader, shop)
+	w := open(t, writer, Tagged, item, item)
+	defer w.Close()
+	s.client.Del(t.Context(), s.key)
+
+	eventually(t, "the reader has a new epoch", func() bool { return !valid(t, reader, before) })
+	leased(t, reader, item)
+	if _, access := reader.Stamp(t.Context(), []Tag{item}, reader.Generation()); access == Granted {
+		t.Error("the new log does not have the open write")
+	}
+}
+
+func TestAnotherReleasesRecordVoidsEverything(t *testing.T) {
+	t.Parallel()
+	s := redisSite(t)
+	reader := s.tracker()
+	p := fill(t, reader, shop)
+	foreign := (&record{id: writeID{1, 1}, reach: Tagged, tags: []Tag{item}}).encode()
+	foreign[0] = recordVersion + 1
+	head := pack(nil, []uint64{1, 0, newToken()}, 0, 0, 0, 0, 0)
+	if err := exchangeScript.Run(t.Context(), s.client, []string{s.key}, head, "db", "", "", "", append(foreign, "more"...)).Err(); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the entry is void", func() bool { return !valid(t, reader, p) })
+}
+
+func TestAnotherLayoutOfTheLogMeansTheFence(t *testing.T) {
+	t.Parallel()
+	s := redisSite(t)
+	s.client.HSet(t.Context(), s.key, "v", "2")
+	tracker := s.tracker()
+	defer open(t, tracker, Tagged, item, item).Close()
+	if !s.locks.raised("") || tracker.Lease(t.Context(), []Tag{shop}, Now()) != Unavailable {
+		t.Error("the write is not behind the fence, or reads are cached")
+	}
+}
+
+func TestFormatVersion1(t *testing.T) {
+	r := record{id: writeID{1, 2}, open: true, reach: Tagged, tags: []Tag{Table("db", "public", "item").Part([]byte("part"))}}
+	const want = "01010000000000000001000000000000000201002e8b9b6d9288f167"
+	if got := hex.EncodeToString(r.encode()); got != want {
+		t.Errorf("a record or a tag has changed, so recordVersion must too:\n got %s\nwant %s", got, want)
+	}
+}
+
+func TestOnlyTheOwnerCachesWithoutRedis(t *testing.T) {
+	t.Parallel()
+	s := localSite(t)
+	owner, other := s.tracker(), s.tracker()
+	p := fill(t, owner, item)
+	if other.Lease(t.Context(), []Tag{item}, Now()) != Unavailable {
+		t.Error("a second process caches")
+	}
+	defer open(t, other, Tagged, item, item).Close()
+	if owner.Lease(t.Context(), p.tables, Now()) == Granted && owner.Valid(p) {
+		t.Error("the owner serves an entry while another process writes")
+	}
+}
+
+func TestWithoutRedisAWriteToAnotherSchemaRaisesItsFence(t *testing.T) {
+	t.Parallel()
+	s := localSite(t)
+	tracker := s.tracker()
+	w, err := tracker.Open(t.Context(), Change{Reach: AllRows, Elsewhere: []string{"other"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	if !s.locks.raised("other") || s.locks.raised("") {
+		t.Error("the wrong fence is up")
+	}
+}
+
+func TestAnUnreadTableGetsAStandingOpenUntilItIsRead(t *testing.T) {
+	t.Parallel()
+	s := redisSite(t)
+	reader, writer := s.tracker(), s.tracker()
+	eventually(t, "a write rides on a standing open", func() bool {
+		w := open(t, writer, Tagged, item, row1)
+		defer w.Close()
+		return w.rides != nil
+	})
+	leased(t, reader, shop)
+	if access := reader.Lease(t.Context(), []Tag{item}, Now()); access == Granted {
+		if _, access = reader.Stamp(t.Context(), []Tag{item}, reader.Generation()); access == Granted {
+			t.Error("the table can be cached under a standing open")
+		}
+	}
+	fill(t, reader, item, row1)
+}
+
+func TestWhatPays(t *testing.T) {
+	const query, wait = 100 * time.Microsecond, 2 * time.Millisecond
+	now := Now()
+	for name, c := range map[string]struct {
+		load load
+		want bool
+	}{
+		"few writes":                   {load{writes: 3, overhead: wait}, true},
+		"unread":                       {load{writes: 20, overhead: query}, false},
+		"read a hundred times as much": {load{writes: 500, reads: 50_000, overhead: wait, readHere: now, readElsewhere: now}, true},
+		"half writes":                  {load{writes: 500, reads: 500, overhead: query, readHere: now}, false},
+		"steady writer beside readers": {load{writes: 20, overhead: wait, readElsewhere: now}, true},
+		"waiting writer":               {load{writes: 90, overhead: wait, readElsewhere: now}, false},
+	} {
+		if got := c.load.pays(now, query); got != c.want {
+			t.Errorf("%s: pays is %v", name, got)
+		}
+	}
+}

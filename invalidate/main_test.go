@@ -1,0 +1,164 @@
+package invalidate
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+var (
+	item, shop = Table("", "s", "item"), Table("", "s", "shop")
+	row1, row2 = item.Part([]byte("1")), item.Part([]byte("2"))
+)
+
+// lockServer stands in for the database's locks.
+type lockServer struct {
+	mu     sync.Mutex
+	owner  *lockConn
+	fences map[*lockConn]string
+}
+
+type lockConn struct{ *lockServer }
+
+func (s *lockServer) dial(context.Context) (Locks, error) { return &lockConn{s}, nil }
+
+func (c *lockConn) Own(context.Context) (bool, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.owner == nil {
+		c.owner = c
+	}
+	return c.owner == c, nil
+}
+
+func (c *lockConn) Raise(_ context.Context, schema string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.fences[c] = schema
+	return nil
+}
+
+func (c *lockConn) Raised(context.Context) (bool, error) { return c.raised(""), nil }
+
+func (s *lockServer) raised(schema string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range s.fences {
+		if name == schema {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *lockConn) Release(context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.owner == c {
+		c.owner = nil
+	}
+	delete(c.fences, c)
+	return nil
+}
+
+// A site is one database and, if it has a client, one log in Redis.
+type site struct {
+	t      *testing.T
+	locks  *lockServer
+	client *redis.Client
+	key    string
+}
+
+func localSite(t *testing.T) *site {
+	return &site{t: t, locks: &lockServer{fences: map[*lockConn]string{}}}
+}
+
+func redisSite(t *testing.T) *site {
+	s := localSite(t)
+	s.client, s.key = redis.NewClient(&redis.Options{Addr: testenv.Redis(t).Addr}), fmt.Sprint(t.Name(), newToken())
+	t.Cleanup(func() { _ = s.client.Close() })
+	return s
+}
+
+func (s *site) tracker() *Tracker {
+	c := Config{Key: s.key, Database: "db", Dial: s.locks.dial, Logger: slog.New(slog.DiscardHandler)}
+	if s.client != nil {
+		c.Redis = s.client
+	}
+	tracker := New(s.t.Context(), c)
+	tracker.Keep(Now() + time.Hour)
+	s.t.Cleanup(tracker.Close)
+	return tracker
+}
+
+// eachLog runs a test with a reader and a writer on each kind of log. Without Redis they are one tracker.
+func eachLog(t *testing.T, test func(t *testing.T, reader, writer *Tracker)) {
+	t.Run("redis", func(t *testing.T) {
+		t.Parallel()
+		s := redisSite(t)
+		test(t, s.tracker(), s.tracker())
+	})
+	t.Run("local", func(t *testing.T) {
+		t.Parallel()
+		tracker := localSite(t).tracker()
+		test(t, tracker, tracker)
+	})
+	t.Run("embedded", func(t *testing.T) {
+		tracker := New(t.Context(), Config{})
+		defer tracker.Close()
+		test(t, tracker, tracker)
+	})
+}
+
+func eventually(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !condition(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("timed out waiting until %s", what)
+		}
+	}
+}
+
+func leased(t *testing.T, tracker *Tracker, tables ...Tag) {
+	t.Helper()
+	eventually(t, "a lease is granted", func() bool { return tracker.Lease(t.Context(), tables, Now()) == Granted })
+}
+
+// fill returns the proof of a valid entry that depends on a table and some of its parts.
+func fill(t *testing.T, tracker *Tracker, table Tag, parts ...Tag) (p *Proof) {
+	t.Helper()
+	tables := []Tag{table}
+	eventually(t, "an entry can be stored", func() bool {
+		leased(t, tracker, table)
+		stamp, access := tracker.Stamp(t.Context(), tables, tracker.Generation())
+		p = &Proof{}
+		return access == Granted && p.Init(stamp, tables, append(parts, table)) && tracker.Valid(p)
+	})
+	return p
+}
+
+func valid(t *testing.T, tracker *Tracker, p *Proof) bool {
+	t.Helper()
+	leased(t, tracker, p.tables...)
+	return tracker.Valid(p)
+}
+
+func open(t *testing.T, tracker *Tracker, reach Reach, table Tag, tags ...Tag) *Write {
+	t.Helper()
+	var c Change
+	c.Add(&Change{Reach: reach, Tables: []Tag{table}, Tags: tags, Generation: tracker.Generation()})
+	w, err := tracker.Open(t.Context(), c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return w
+}
