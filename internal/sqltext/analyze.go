@@ -2,6 +2,7 @@ package sqltext
 
 import (
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -61,7 +62,7 @@ func analyze(text string, syntax Syntax, code bool) *Statement {
 		st.Kind, st.Tx, st.Effects = Unknown, TxUnclear, anyState
 		return st
 	}
-	a := analyzers.Get().(*analyzer) //nolint:forcetypeassert,errcheck // the pool holds nothing else
+	a := analyzers.Get().(*analyzer)
 	a.st, a.family, a.code = st, syntax.Family, code
 	a.readAll()
 	a.finish()
@@ -87,13 +88,8 @@ func (a *analyzer) readAll() {
 		if a.tx != st.Tx {
 			st.Tx = TxUnclear
 		}
-		if (a.effects^st.Effects)&UnlocksTables != 0 {
-			st.Kind = Unknown
-		}
-		st.Effects |= a.effects
-	}
-	if st.Kind == Unknown && executables > 0 {
-		st.Effects &^= UnlocksTables
+		// Tables count as unlocked only if every reading unlocks them.
+		st.Effects = (st.Effects|a.effects)&^UnlocksTables | st.Effects&a.effects&UnlocksTables
 	}
 }
 
@@ -113,16 +109,21 @@ func (a *analyzer) read(omit uint) {
 }
 
 func (a *analyzer) readScript() {
-	statements := 0
+	statements, renamed := 0, false
 	for a.tok.Kind != End {
 		if a.accept(";") {
 			continue
 		}
 		statements++
+		renamed = a.effects&Naming != 0
 		a.statement()
 		if !a.atEnd() {
 			a.fail()
 		}
+	}
+	// MySQL lexes each statement only after running the one before, which may have changed how quotes work.
+	if renamed && a.family == MySQL && strings.ContainsAny(a.st.Text, `\"[`) {
+		a.fail()
 	}
 	if statements != 1 {
 		a.raise(Harmless)

@@ -124,7 +124,7 @@ func TestNamesHasEveryChainAndNoReservedWord(t *testing.T) {
 		text, want string
 	}{
 		{pg, `SELECT a.B.c, "X""y" FROM s.t WHERE u IS NULL`, `a,a.b,b.c,X"y,s,s.t,u`},
-		{pg, `SELECT (r).f, x AS label FROM values`, "r,f,x,values"},
+		{pg, `SELECT (r).f, x AS label FROM values`, "r,f,().f,x,values"},
 		{pg, "SELECT " + strings.Repeat("é", 40), strings.Repeat("é", 31)},
 		{my, "SELECT `a``b`, 1st, t.1e5, order.select FROM T", "a`b,1st,t,t.1e5,order,order.select,T"},
 		{lite, `SELECT 1 WHERE 1 IN t AND 2 IN 'u' AND 3 IN 'main'.[v w]`, "t,u,main,main.v w"},

@@ -40,7 +40,7 @@ func (a *analyzer) disguised() bool {
 	case a.prev == "as" && a.top.mode != inWith:
 		return free || a.family == PostgreSQL
 	}
-	return free && a.wantsCTE()
+	return free && (a.wantsCTE() || a.afterItem && !a.tok.is("returning", "window", "offset", "except", "intersect"))
 }
 
 // verb reads a keyword that starts a query or a write, if there is one at the cursor.
@@ -50,7 +50,7 @@ func (a *analyzer) verb(fresh bool) bool {
 	case "select":
 		f.mode, f.wantsTable, f.writes = inList, false, 0
 	case "with":
-		if !fresh && f.mode != inInsert || a.next.Kind != Word && a.next.Kind != Quoted && a.next.Kind != String {
+		if !fresh && f.mode != inInsert || !a.next.mayName() && a.next.Kind != String {
 			return false
 		}
 		a.beginWith()
@@ -67,7 +67,7 @@ func (a *analyzer) verb(fresh bool) bool {
 		}
 		f.mode, f.wantsTable, f.writes = inFrom, true, 0
 	case "insert", "replace", "update", "delete", "merge":
-		if fresh && f.mayWrite || f.mode == inWith && a.operand && a.prev != "cycle" {
+		if fresh && f.mayWrite || f.mode == inWith && a.operand {
 			a.write()
 			return true
 		}
@@ -87,7 +87,8 @@ func (a *analyzer) strayWrite() bool {
 		a.addTarget(Target{f.inserts, Update, true})
 		f.mode = inExpression
 		a.advance()
-	case a.next.word == "into" && !a.procedural, a.tok.class&reserved != 0 && a.next.word != "(", a.tok.is("update", "delete") && a.family != PostgreSQL:
+	case a.next.word == "into" && !a.procedural,
+		a.tok.class&reserved != 0 && (a.next.word != "(" || word == "update" || word == "delete"):
 		a.fail()
 	default:
 		return false
@@ -100,7 +101,7 @@ func (a *analyzer) clause() bool {
 	f := a.top
 	switch a.tok.word {
 	case "from":
-		return f.mode == inList && a.enterFrom()
+		return f.mode == inList && !a.atNthValueEnd() && a.enterFrom()
 	case "using":
 		if f.mode == inTarget {
 			return a.enterFrom()
@@ -126,7 +127,8 @@ func (a *analyzer) clause() bool {
 			return true
 		}
 	case "where", "having", "order", "limit", "union", "returning":
-		if a.tok.class&reserved != 0 || a.operand && f.writes == 0 {
+		// RETURNING is a clause on MariaDB, and may be an alias on MySQL.
+		if a.tok.class&reserved != 0 || f.inserts.Name != "" && a.next.word != "," && a.next.class&reserved == 0 {
 			a.leave()
 		}
 	case "group":
@@ -134,17 +136,17 @@ func (a *analyzer) clause() bool {
 			f.mode = inGroupBy
 		}
 	case "window":
-		if f.writes == 0 && a.afterNext().Is("as") {
+		if f.writes == 0 && a.next.mayName() && a.afterNext().Is("as") {
 			a.leave()
 		}
 	case "case":
 		f.cases++
 	case "end":
-		if a.operand {
+		if a.operand || a.family == PostgreSQL {
 			f.cases = max(f.cases-1, 0)
 		}
 	case "when":
-		if f.cases == 0 {
+		if f.merges && f.cases == 0 {
 			a.leave()
 		}
 	default:
@@ -165,7 +167,7 @@ func (a *analyzer) phrase() bool {
 		a.into()
 		return true
 	case "operator":
-		if a.next.word == "(" {
+		if a.next.word == "(" && !a.top.wantsTable {
 			a.qualifiedOperator()
 			return true
 		}
@@ -186,6 +188,15 @@ func (a *analyzer) phrase() bool {
 		}
 	}
 	return false
+}
+
+// atNthValueEnd reports whether the FROM at the cursor is that of NTH_VALUE(a, n) FROM FIRST OVER w.
+func (a *analyzer) atNthValueEnd() bool {
+	if a.family != MySQL || a.prev != ")" || !a.next.is("first", "last") {
+		return false
+	}
+	lexer := a.lexer
+	return lexer.Next().Is("over") || lexer.Next().Is("nulls")
 }
 
 func (a *analyzer) enterFrom() bool {
@@ -275,7 +286,7 @@ func (a *analyzer) into() {
 		a.variables()
 	default:
 		a.accept("local", "global")
-		if a.tok.is("temp", "temporary") && (a.next.class&reserved == 0 && a.next.Kind == Word || a.next.Kind == Quoted || a.next.word == "table") {
+		if a.tok.is("temp", "temporary") && (a.next.mayName() || a.next.word == "table") {
 			a.advance()
 			a.accept("table")
 			a.effects |= Temporary

@@ -1,9 +1,6 @@
 package sqltext
 
-import (
-	"strconv"
-	"strings"
-)
+import "strings"
 
 // Clock reports whether the server may take the string s for the current time, or for the local time zone
 // of the machine. Prose that only contains such a word does not count.
@@ -21,9 +18,16 @@ func Clock(s string, f Family) bool {
 
 var sqliteClockWords = setOf("now localtime utc subsec subsecond")
 
-// dateWords may stand beside a clock word in a date. So may one time zone.
-var dateWords = setOf(`at on t z am pm ad bc dst allballs zulu j jd julian y m d h mm s
-	sun sunday mon monday tue tues tuesday wed weds wednesday thu thur thurs thursday fri friday sat saturday`)
+// dateWords may stand beside a clock word in a date: fillers, units, days, months, and the time zones that
+// isDateWord does not know by their form.
+var dateWords = setOf(`at on t z am pm ad bc dst allballs epoch infinity j jd julian y m d h mm s
+	sun sunday mon monday tue tues tuesday wed weds wednesday thu thur thurs thursday fri friday sat saturday
+	jan january feb february mar march apr april may jun june jul july aug august sep sept september oct october
+	nov november dec december
+	acsst acwst aesst almst anast aqtst awsst azost bra cetdst chadt chast chost cuba easst eetdst egypt eire
+	factory gb greenwich hongkong hovst iceland iran irkst israel jamaica japan krast kwajalein libya localtime
+	magst mesz metdst mez msd msk navajo novst nz omsst petst poland portugal posixrules prc roc rok sakst samst
+	singapore turkey ulast universal utc vlast wetdst wib wita yakst yekst zulu`)
 
 func setOf(words string) map[string]bool {
 	set := map[string]bool{}
@@ -54,102 +58,30 @@ func postgresClock(s string) bool {
 
 var unquoteElements = strings.NewReplacer(`"`, "", `\`, "")
 
-// clockDate reports whether s has a clock word and, besides numbers and dateWords, at most a time zone.
-// Any one word may be a zone, since servers can define abbreviations; but none may stand beside "now".
-func clockDate(s string) bool {
-	var now, day bool
-	others := 0
-	for s != "" && others < 2 {
+// clockDate reports whether s has a clock word, and no word that a date cannot have.
+func clockDate(s string) (found bool) {
+	for s != "" {
 		var word string
 		_, s = leading(s, func(c byte) bool { return !isLetter(c) })
 		word, s = leading(s, isLetter)
 		switch {
-		case equalFold(word, "now"):
-			now = true
-		case equalFold(word, "today"), equalFold(word, "tomorrow"), equalFold(word, "yesterday"):
-			day = true
-		case word != "" && !isDateWord(word):
-			others++
-			// The rest of a zone such as America/Port-au-Prince or EST5EDT.
-			_, s = leading(s, func(c byte) bool { return inWord(c) || strings.IndexByte("/+-.:", c) >= 0 })
+		case equalFold(word, "now"), equalFold(word, "today"), equalFold(word, "tomorrow"), equalFold(word, "yesterday"):
+			found = true
+		case word == "", isDateWord(word) && !strings.HasPrefix(s, "/"):
+		case s != "" && inZone(s[0]) && !strings.HasPrefix(s, ". "):
+			_, s = leading(s, inZone) // the rest of a zone such as America/Port-au-Prince
+		default:
+			return false
 		}
 	}
-	return now && others == 0 || day && others < 2
+	return found
 }
 
+func inZone(c byte) bool { return isLetter(c) || isDigit(c) || strings.IndexByte("/+-_.:", c) >= 0 }
+
+// isDateWord takes any short word that ends in T for a zone, since each zone's history adds abbreviations.
 func isDateWord(word string) bool {
 	var buf [maxKeyword]byte
-	return dateWords[string(foldInto(&buf, word))]
-}
-
-// maxKeyword is longer than any word that is looked up.
-const maxKeyword = 32
-
-// foldInto returns the start of word in lower case, for a map look-up that does not allocate.
-func foldInto(buf *[maxKeyword]byte, word string) []byte {
-	n := min(len(word), len(buf))
-	for i := range n {
-		buf[i] = lower(word[i])
-	}
-	return buf[:n]
-}
-
-// postgresValue returns what a string literal stands for, exactly as far as ASCII letters go.
-func postgresValue(literal string, syntax Syntax) string {
-	if literal[0] == '$' {
-		tag := strings.IndexByte(literal[1:], '$') + 2
-		return literal[tag : len(literal)-tag]
-	}
-	open := strings.IndexByte(literal, '\'')
-	body := literal[open+1 : len(literal)-1]
-	if strings.IndexByte(body, '\'') < 0 && strings.IndexByte(body, '\\') < 0 {
-		return body
-	}
-	prefix := lower(literal[0])
-	escapes := prefix == 'e' || prefix == 'u' || syntax.BackslashEscapes
-	l := NewLexer(literal[:len(literal)-1], syntax)
-	value := make([]byte, 0, len(body))
-	for i := open + 1; i < len(l.text); i++ {
-		switch c := l.text[i]; {
-		case c == '\'' && l.at(i+1) == '\'':
-			value = append(value, c)
-			i++
-		case c == '\'':
-			i = max(i, l.continuation(i+1))
-		case c == '\\' && escapes && i+1 < len(l.text):
-			c, n := unescape(l.text[i+1:], prefix == 'u')
-			value = append(value, c)
-			i += n
-		default:
-			value = append(value, c)
-		}
-	}
-	return string(value)
-}
-
-// unescape reads the escape whose backslash came just before s, and returns the low byte and the length.
-func unescape(s string, unicode bool) (byte, int) {
-	skip, width, base, digit := 1, 0, 16, isHex
-	switch c := s[0]; {
-	case unicode && c == '+':
-		width = 6
-	case unicode:
-		skip, width = 0, 4
-	case c == 'x':
-		width = 2
-	case c == 'u':
-		width = 4
-	case c == 'U':
-		width = 8
-	case c-'0' < 8:
-		skip, width, base, digit = 0, 3, 8, func(c byte) bool { return c-'0' < 8 }
-	case strings.IndexByte("bfnrtv", c) >= 0:
-		return ' ', 1
-	}
-	digits, _ := leading(s[skip:min(len(s), skip+width)], digit)
-	if digits == "" {
-		return s[0], 1
-	}
-	code, _ := strconv.ParseUint(digits, base, 32) // at most eight digits of the base
-	return byte(code & 0xff), skip + len(digits)
+	folded := foldInto(&buf, word)
+	return len(folded) <= 4 && folded[len(folded)-1] == 't' || dateWords[string(folded)]
 }

@@ -48,7 +48,7 @@ func (a *analyzer) atBareExpression() bool {
 	switch first := a.tok.lowered(); first {
 	case "replace", "insert", "truncate":
 		return a.next.word == "("
-	case "do", "return", "perform":
+	case "do", "return", "perform", "commit", "rollback":
 		return false
 	default:
 		return !statementWords[first] || a.next.Kind == Operator || a.next.is(".", "is", "and", "like", "between")
@@ -228,6 +228,8 @@ func (a *analyzer) proceduralStatement() bool {
 	case "perform", "assert", "raise", "signal", "resignal":
 		a.advance()
 		a.expression()
+	case "prepare":
+		a.fail() // a cursor can run it
 	case "get":
 		a.volatile(whyEffect)
 		a.assigning = true

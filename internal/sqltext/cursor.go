@@ -75,6 +75,9 @@ func (t *item) is(words ...string) bool {
 	return false
 }
 
+// mayName reports whether the token can be an unqualified name.
+func (t *item) mayName() bool { return t.Kind == Quoted || t.Kind == Word && t.class&reserved == 0 }
+
 // lowered returns a word in lower case, a symbol as it is, and nothing for other tokens.
 func (t *item) lowered() string {
 	if t.word == "" && t.Kind == Word {

@@ -88,7 +88,6 @@ var keywords = [...]map[string]*keyword{
 		syntax | leads: "between",
 		infix:          "filter over repeatable second sets varying",
 		infix | leads:  "by columns escape groups passing path range rows set value zone",
-		leads:          "content document ref version",
 		0:              "conflict cube delete first insert materialized merge next ordinality recursive rollup update",
 	}, map[string]string{"tablesample": "TABLESAMPLE", "uescape": whyClock}),
 	SQLite: keywordTable(map[class]string{

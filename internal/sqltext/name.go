@@ -1,5 +1,7 @@
 package sqltext
 
+import "slices"
+
 // chain is a dotted name such as schema.table.column.
 type chain struct {
 	parts [6]string
@@ -90,6 +92,9 @@ func (a *analyzer) name() {
 		a.call(c.name())
 	case f.wantsTable:
 		a.table(&c)
+		a.afterItem = true
+	case prev == "in" && a.family == SQLite:
+		a.table(&c)
 	default:
 		a.column(&c, prev)
 	}
@@ -103,7 +108,7 @@ func (a *analyzer) atLabel() bool {
 	case "as":
 		return a.top.mode != inWith
 	case "ordinality", "tablesample":
-		return a.top.mode == inFrom && a.tok.word == ""
+		return a.top.mode == inFrom && a.tok.class&reserved == 0 && a.tok.class&leads == 0
 	}
 	return a.tok.word == "" && (a.afterItem || a.top.mode == inColumns && a.operand && a.prev == "")
 }
@@ -114,10 +119,16 @@ func (a *analyzer) isSyntax() bool {
 	switch t.word {
 	case "cast":
 		return a.family != MySQL || a.next.glued // with a space, MySQL looks for a stored function
+	case "sql_buffer_result", "sql_cache", "sql_no_cache":
+		return a.prev == "select" || a.prev == "distinct"
+	case "json_table":
+		return f.wantsTable
+	case "operator":
+		return false // only in FROM; elsewhere qualifiedOperator has read it
 	case "first", "next":
 		return a.prev == "fetch"
 	case "cube", "rollup":
-		return f.mode == inGroupBy && (a.prev == "by" || a.prev == "," || a.prev == "(" || a.prev == "distinct")
+		return f.mode == inGroupBy && slices.Contains([]string{"by", ",", "(", "all", "distinct"}, a.prev)
 	case "materialized":
 		return f.mode == inWith
 	case "insert":
@@ -149,13 +160,19 @@ func (a *analyzer) table(c *chain) {
 		a.addTarget(Target{name, f.writes, certain})
 	}
 	f.wantsTable = false
-	a.prev, a.operand, a.afterItem = "", true, true
+	a.prev, a.operand = "", true
 }
+
+// rowValue stands as the qualifier of f in (expression).f, which may call a function just as t.f may.
+const rowValue = "()"
 
 func (a *analyzer) column(c *chain, prev string) {
 	a.addNames(c)
 	switch last := c.parts[c.n-1]; a.family {
 	case PostgreSQL:
+		if prev == "." {
+			a.add(&a.names, Name{rowValue, c.parts[0]})
+		}
 		switch last {
 		case "xmin", "xmax", "cmin", "cmax", "ctid":
 			a.volatile(whySystem)

@@ -152,3 +152,15 @@ var wordBytes = func() (set [256]bool) {
 	}
 	return set
 }()
+
+// maxKeyword is longer than any word that is looked up.
+const maxKeyword = 32
+
+// foldInto returns the start of word in lower case, for a map look-up that does not allocate.
+func foldInto(buf *[maxKeyword]byte, word string) []byte {
+	n := min(len(word), len(buf))
+	for i := range n {
+		buf[i] = lower(word[i])
+	}
+	return buf[:n]
+}

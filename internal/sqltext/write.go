@@ -57,7 +57,7 @@ func (a *analyzer) deleteFrom() {
 	// A DELETE from several tables first lists aliases, and then the tables behind them.
 	a.acceptAll("quick", "low_priority", "ignore")
 	tablesAfter := "from"
-	if a.accept("from") && a.atName() {
+	if a.accept("from") && a.atTable() {
 		c := a.chain()
 		if !c.star && !a.tok.is(",", "using") {
 			a.writes(&c, Delete)
@@ -73,7 +73,7 @@ func (a *analyzer) deleteFrom() {
 
 // writeEach starts a list of tables of which any may be written.
 func (a *analyzer) writeEach(ops Op) {
-	if !a.atName() && a.tok.word != "(" || a.tok.class&reserved != 0 && a.next.word != "." {
+	if !a.atTable() && a.tok.word != "(" {
 		a.fail()
 	}
 	if !a.explaining {
@@ -83,12 +83,16 @@ func (a *analyzer) writeEach(ops Op) {
 	f.mode, f.wantsTable, f.writes = inFrom, true, ops
 }
 
+func (a *analyzer) atTable() bool {
+	return a.atName() && (a.tok.class&reserved == 0 || a.next.word == ".")
+}
+
 // target reads the name of a table that is written.
 func (a *analyzer) target(ops Op) Name {
 	if a.family == PostgreSQL {
 		a.accept("only")
 	}
-	if !a.atName() || a.tok.class&reserved != 0 && a.next.word != "." {
+	if !a.atTable() {
 		a.fail()
 		return Name{}
 	}
@@ -102,6 +106,9 @@ func (a *analyzer) writes(c *chain, ops Op) {
 	a.add(&a.tables, c.name())
 	a.addTarget(Target{c.name(), ops, true})
 	if a.family == PostgreSQL {
+		if c.name().Name == "pg_settings" {
+			a.sets(Settings | Naming) // updating it is SET
+		}
 		a.accept("*")
 	}
 	a.prev, a.operand = "", true
