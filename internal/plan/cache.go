@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
@@ -45,7 +44,6 @@ type relation struct {
 	*catalog.Relation
 	definition         *code
 	triggers, policies []*code
-	warned             atomic.Bool
 }
 
 // overloads are the routines of one name. Built-in ones that are Pure, which an operator has by the hundred,
@@ -91,7 +89,12 @@ func (o *overloads) add(r *catalog.Routine) {
 		o.pure = true
 		return
 	}
-	o.others = append(o.others, &routine{Routine: r, body: newCode(r.Body)})
+	body := r.Body
+	if lexer := sqltext.NewLexer(body.Text, body.Syntax); lexer.Next().Is("create") {
+		// Without this, a body that creates a view would be read as the view's definition.
+		body.Text = ";" + body.Text
+	}
+	o.others = append(o.others, &routine{Routine: r, body: newCode(body)})
 }
 
 func newCache(source catalog.Source) *cache {

@@ -2,13 +2,10 @@ package plan
 
 import (
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/rowtags"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
-
-// maxGuesses bounds the schemas guessed from qualifiers, most of which are aliases. Each costs the caller a
-// round of locks.
-const maxGuesses = 4
 
 // finish turns a complete walk into its plan.
 func (w *walker) finish() *Plan {
@@ -32,11 +29,33 @@ func (w *walker) finish() *Plan {
 	if w.lasting {
 		p.Effects &^= sqltext.Local
 	}
-	p.Bypass = w.verdict()
-	if len(p.Reads) > invalidate.MaxTags {
-		p.Reads = nil
+	if p.Bypass = w.verdict(); p.Bypass == "" {
+		p.read = rowtags.NewRead(w.st, w.readTables())
+		if len(p.Reads)+p.read.Widest() > invalidate.MaxTags {
+			p.Bypass, p.read = bypassTooMany, nil
+		}
 	}
+	p.Reads = p.Reads[:min(len(p.Reads), invalidate.MaxTags)]
 	return p
+}
+
+// readTables returns each relation that a query reads, under each name that it has in a FROM clause.
+func (w *walker) readTables() []rowtags.Table {
+	tables, inText := w.tables, len(w.tables)
+	for _, t := range w.touched {
+		table := rowtags.Table{Relation: t.rel.Relation, Tag: w.tag(t.rel), Indirect: t.use&readIndirectly != 0}
+		listed := false
+		for i := range inText {
+			if tables[i].Relation == table.Relation {
+				table.Name = tables[i].Name
+				tables[i], listed = table, true
+			}
+		}
+		if !listed {
+			tables = append(tables, table)
+		}
+	}
+	return tables
 }
 
 // list fills in the plan's relations and their tags.
@@ -50,6 +69,10 @@ func (w *walker) list() {
 		}
 		if t.use&written != 0 {
 			p.Writes = append(p.Writes, w.tag(t.rel))
+			if t.rel == w.target && t.use&writtenIndirectly == 0 {
+				last := len(p.Writes) - 1
+				p.Writes[0], p.Writes[last], p.write = p.Writes[last], p.Writes[0], w.change
+			}
 			p.Immediate = p.Immediate || t.rel.NonTransactional
 			w.elsewhere(name.Schema)
 		}
@@ -90,32 +113,6 @@ func (w *walker) verdict() string {
 		return bypassSession
 	case len(p.Reads) == 0:
 		return bypassNoTable
-	case len(p.Reads) > invalidate.MaxTags:
-		return bypassTooMany
 	}
 	return ""
-}
-
-// guessElsewhere adds the schemas that a statement may write when its names could not be resolved.
-func (w *walker) guessElsewhere() {
-	if !w.env.HomeOnly {
-		return
-	}
-	guess := func(name sqltext.Name, limit int) {
-		if len(w.plan.Elsewhere) < limit {
-			w.elsewhere(w.fold(name.Schema, w.env.FoldRelations))
-		}
-	}
-	for _, target := range w.st.Targets {
-		guess(target.Name, 2*maxGuesses)
-	}
-	for _, name := range w.st.Tables {
-		guess(name, 2*maxGuesses)
-	}
-	for _, name := range w.st.Calls {
-		guess(name, maxGuesses)
-	}
-	for _, name := range w.st.Names {
-		guess(name, maxGuesses)
-	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/codec"
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/rowtags"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -59,16 +60,29 @@ type Plan struct {
 	Tx sqltext.Tx
 	// Effects are the statement's and those of the code that it runs.
 	Effects sqltext.Effects
+
+	read *rowtags.Read
+	// write, if not nil, gives the parts that stand in for the first of Writes.
+	write *rowtags.Write
 }
 
 // ReadTags returns the tags that a complete result depends on: all of Reads, and parts of those tables. The
 // caller owns them. There are at most invalidate.MaxTags.
-func (p *Plan) ReadTags(_ []driver.NamedValue, _ *codec.Result) []invalidate.Tag {
-	return append([]invalidate.Tag(nil), p.Reads...)
+func (p *Plan) ReadTags(args []driver.NamedValue, result *codec.Result) []invalidate.Tag {
+	const usual = 7 // parts
+	tags := append(make([]invalidate.Tag, 0, len(p.Reads)+usual), p.Reads...)
+	if p.read == nil {
+		return tags
+	}
+	return p.read.Append(tags, args, result)
 }
 
 // AppendWriteTags appends at most invalidate.MaxTags tags for one execution: for each table in Writes, either
 // the table's own tag or parts of it.
-func (p *Plan) AppendWriteTags(dst []invalidate.Tag, _ []driver.NamedValue) []invalidate.Tag {
-	return append(dst, p.Writes...)
+func (p *Plan) AppendWriteTags(dst []invalidate.Tag, args []driver.NamedValue) []invalidate.Tag {
+	if p.write == nil {
+		return append(dst, p.Writes...)
+	}
+	others := p.Writes[1:]
+	return p.write.Append(append(dst, others...), args, invalidate.MaxTags-len(others))
 }

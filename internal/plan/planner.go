@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
@@ -10,14 +11,13 @@ import (
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
-// maxNames bounds the names of one statement that are looked up. One with more is planned blind.
-const maxNames = 8192
-
 // Planner plans statements for one database. It never forgets what it has loaded except to stay within its
 // bound, so it must be replaced when the catalog may have changed. It is safe for concurrent use.
 type Planner struct {
 	cache *cache
 	warn  func(key, message string)
+	// warned has the causes that have been reported.
+	warned sync.Map
 }
 
 // New returns a planner that loads from source as names are met. It calls warn, which may be nil, once for
@@ -28,13 +28,14 @@ func New(source catalog.Source, warn func(key, message string)) *Planner {
 
 // Plan plans a statement. It fails only if the catalog cannot be read; Blind then gives a safe answer.
 func (p *Planner) Plan(ctx context.Context, st *sqltext.Statement, env *catalog.Env) (*Plan, error) {
-	if !needsCatalog(st) || len(st.Names)+len(st.Calls) > maxNames {
+	if !needsCatalog(st) {
 		return Blind(st, env), nil
 	}
 	w, err := p.settle(ctx, st, env, (*walker).top)
 	if err != nil {
 		return nil, err
 	}
+	p.report(w.warnings)
 	return w.finish(), nil
 }
 
@@ -121,11 +122,6 @@ func (p *Planner) settle(ctx context.Context, st *sqltext.Statement, env *catalo
 			if err := p.cache.load(ctx, w.wantRelations, w.wantRoutines); err != nil {
 				return nil, fmt.Errorf("reading the catalog: %w", err)
 			}
-		}
-	}
-	for _, warning := range w.warnings {
-		if p.warn != nil && warning.about.warned.CompareAndSwap(false, true) {
-			p.warn(warning.text())
 		}
 	}
 	return w, nil

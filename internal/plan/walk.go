@@ -1,10 +1,10 @@
 package plan
 
 import (
-	"slices"
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/rowtags"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -30,6 +30,12 @@ type walker struct {
 	lasting bool
 	// pathWrite is set once the path has decided which table is written.
 	pathWrite bool
+
+	// tables has the relations behind the Tables of a query.
+	tables []rowtags.Table
+	// target is the one relation that the statement's text writes, and change how, if that is understood.
+	target *relation
+	change *rowtags.Write
 }
 
 // use is a set of ways in which a plan involves a relation.
@@ -138,6 +144,9 @@ func (w *walker) statement(st *sqltext.Statement, s scope, f frame) {
 		if len(found) == 0 {
 			w.bypass(bypassMissing)
 		}
+		if len(found) > 0 && !f.nested && st.Kind == sqltext.Read {
+			w.tables = append(w.tables, rowtags.Table{Name: name, Relation: found[0].Relation})
+		}
 		w.readAll(found, f)
 	}
 	if st.Kind != sqltext.Harmless || f.nested {
@@ -242,11 +251,4 @@ func (w *walker) run(c *code, f frame) bool {
 	}
 	w.statement(st, w.scopeOf(c, f), f)
 	return true
-}
-
-// elsewhere notes a schema that may be written.
-func (w *walker) elsewhere(schema string) {
-	if w.env.HomeOnly && schema != "" && schema != w.env.Home && !slices.Contains(w.plan.Elsewhere, schema) {
-		w.plan.Elsewhere = append(w.plan.Elsewhere, schema)
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/rowtags"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -60,6 +61,7 @@ func (w *walker) write(rel *relation, ops sqltext.Op, f frame) {
 	} else {
 		w.touch(rel, written)
 	}
+	direct := !f.nested
 	f.nested = true
 
 	switch rel.Kind {
@@ -85,10 +87,16 @@ func (w *walker) write(rel *relation, ops sqltext.Op, f frame) {
 	f.upward = false
 	if rel.Blind != "" {
 		w.reach(invalidate.AllRows)
-		w.warnings = append(w.warnings, warning{about: rel})
+		w.warnings = append(w.warnings, warning{cause{blind: rel.Blind}, rel.Name})
 	}
-	w.triggers(rel, ops, f)
-	w.references(rel, ops, f)
+	assigns := w.triggers(rel, ops, f)
+	var change *rowtags.Write
+	if direct && len(w.st.Targets) == 1 && w.plan.Reach == invalidate.Tagged && !w.incomplete() {
+		table := rowtags.Table{Name: w.st.Targets[0].Name, Relation: rel.Relation, Tag: w.tag(rel)}
+		w.target, w.change = rel, rowtags.NewWrite(w.st, table, assigns)
+		change = w.change
+	}
+	w.references(rel, ops, change, f)
 }
 
 func (w *walker) writeLinked(name catalog.Name, ops sqltext.Op, f frame) {
@@ -122,30 +130,52 @@ func (w *walker) writeView(view *relation, ops sqltext.Op, f frame) {
 	}
 }
 
-func (w *walker) triggers(rel *relation, ops sqltext.Op, f frame) {
+// triggers follows the code that a write runs, and returns the columns of the row that it may set.
+func (w *walker) triggers(rel *relation, ops sqltext.Op, f frame) (assigns []string) {
+	var buffer [2]*overloads
 	f.trigger = true
 	for i, trigger := range rel.Triggers {
-		if trigger.On&ops == 0 {
-			continue
-		}
-		c := rel.triggers[i]
-		switch {
+		switch c := rel.triggers[i]; {
+		case trigger.On&ops == 0:
 		case trigger.Calls.Name != "":
-			w.call(trigger.Calls, w.scopeOf(c, f), f, false)
-		case !w.run(c, f):
+			s := w.scopeOf(c, f)
+			w.call(trigger.Calls, s, f, false)
+			for _, o := range w.routines(buffer[:0], trigger.Calls, s, false) {
+				for _, r := range o.others {
+					assigns = append(assigns, r.assigns()...)
+				}
+			}
+		case w.run(c, f):
+			assigns = append(assigns, c.statement().Assigns...)
+		default:
 			w.reach(invalidate.AllRows)
 		}
 	}
+	return assigns
 }
 
-// references follows the actions of the foreign keys that point to rel.
-func (w *walker) references(rel *relation, ops sqltext.Op, f frame) {
+// assigns returns the columns that a routine may set if it is a trigger's. Defaults and checks call routines
+// too. Those are told by being built in, by taking an argument, or by being Volatile without their author's
+// promise, which only a dialect that knows the routine can say.
+func (r *routine) assigns() []string {
+	switch {
+	case r.BuiltIn, r.Attribute, r.Behaviour == catalog.Volatile && !r.Declared:
+		return nil
+	case r.Behaviour == catalog.AsWritten && r.body.understood() != nil:
+		return r.body.statement().Assigns
+	}
+	return []string{"*"}
+}
+
+// references follows the actions of the foreign keys that point to rel. Without a change to say which columns
+// are updated, any may be.
+func (w *walker) references(rel *relation, ops sqltext.Op, change *rowtags.Write, f frame) {
 	for _, ref := range rel.References {
 		var action sqltext.Op
 		if ops&sqltext.Delete != 0 {
 			action |= ref.OnDelete
 		}
-		if ops&sqltext.Update != 0 {
+		if ops&sqltext.Update != 0 && (change == nil || change.MayUpdate(ref.Columns)) {
 			action |= ref.OnUpdate
 		}
 		if ops&sqltext.Truncate != 0 && f.cascade {

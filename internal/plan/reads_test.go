@@ -1,0 +1,209 @@
+package plan_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+const anyState = sqltext.Settings | sqltext.Naming | sqltext.Temporary
+
+func TestNamesResolveThroughThePath(t *testing.T) {
+	db := newDatabase(t, postgres)
+	db.tables("item shop other.item other.extra")
+	db.reads("SELECT * FROM item", "item")
+	db.reads("SELECT * FROM other.item", "other.item")
+	db.reads("SELECT shop FROM item", "item shop")
+	db.env.Path = []string{"other", "app"}
+	db.reads("SELECT * FROM item, shop, extra", "other.extra other.item shop")
+}
+
+func TestLetterCaseFollowsTheServer(t *testing.T) {
+	db := newDatabase(t, mysql)
+	db.tables("item Item")
+	db.reads("SELECT LOWER(a) FROM Item", "Item")
+	db.env.FoldRelations = true
+	db.reads("SELECT a FROM APP.Item", "item")
+
+	db = newDatabase(t, sqltext.Syntax{Family: sqltext.SQLite})
+	db.env.FoldRelations = true
+	db.tables("Ét ét")
+	db.reads("SELECT a FROM ÉT", "Ét")
+}
+
+func TestViewsAreFollowedToTheirTables(t *testing.T) {
+	db := newDatabase(t, postgres)
+	db.tables("item other.item stored")
+	db.view("inner_view", "SELECT * FROM item").Definition.Path = []string{"other"}
+	db.view("outer_view", "SELECT * FROM inner_view, stored, outer_view")
+	db.table("stored").Definition = db.code("SELECT * FROM item")
+
+	p := db.reads("SELECT * FROM outer_view", "other.item stored")
+	check(t, "UsesCode", p.UsesCode, true)
+	check(t, "Direct", fmt.Sprint(p.Direct), "[{app outer_view}]")
+	check(t, "Relations", len(p.Relations), 4)
+	check(t, "UsesCode of a table", db.reads("SELECT * FROM stored", "stored").UsesCode, false)
+}
+
+func TestUnsafeReadsBypass(t *testing.T) {
+	db := newDatabase(t, postgres)
+	db.tables("item")
+	db.table("pg_catalog.pg_class").Kind = catalog.Live
+	db.table("far").Kind = catalog.Remote
+	db.inherit("far", "parted")
+	db.view("timed", "SELECT now() FROM item")
+	db.view("locked", "SELECT * FROM item FOR UPDATE")
+	db.view("constant", "SELECT 1")
+	db.view("dangling", "SELECT * FROM gone")
+	for sql, reason := range map[string]string{
+		"SELECT * FROM pg_class":                "system table",
+		"SELECT * FROM far":                     "foreign table",
+		"SELECT * FROM parted":                  "foreign table",
+		"SELECT * FROM timed":                   "volatile function",
+		"SELECT * FROM locked":                  "locking read",
+		"SELECT * FROM dangling":                "unknown table",
+		"SELECT current_setting('x') FROM item": "reads a setting",
+		"SELECT * FROM constant":                "no table",
+		"SELECT 1":                              "no table",
+		"SELECT NOW()":                          "no table",
+		"SELECT lower('A')":                     "no table",
+		"SHOW timezone":                         "not a query",
+		"SELECT 1; SELECT * FROM item":          "not a query",
+	} {
+		db.bypasses(sql, reason)
+	}
+}
+
+func TestFunctionsAreJudgedByTheirBodies(t *testing.T) {
+	db := newDatabase(t, postgres)
+	db.tables("item log")
+	db.function("total", "SELECT count(*) FROM item")
+	db.function("loose", "SELECT count(*) FROM item").Declared = false
+	db.function("ping", "SELECT pong()")
+	db.function("pong", "SELECT ping() FROM item")
+	db.function("noted", "BEGIN INSERT INTO log VALUES (1); RETURN 1; END")
+	db.function("opaque", "").ReadOnly = true
+	db.function("overloaded", "SELECT 1")
+	db.function("overloaded", "DELETE FROM log")
+	db.view("noting", "SELECT noted()")
+
+	check(t, "UsesCode", db.reads("SELECT total()", "item").UsesCode, true)
+	db.reads("SELECT ping()", "item")
+	db.bypasses("SELECT loose()", "function not declared stable")
+	db.bypasses("SELECT opaque() FROM item", "unreadable definition")
+	db.writes("SELECT noted() FROM item", "log")
+	db.writes("SELECT * FROM noting", "log")
+	db.writes("SELECT overloaded()", "log")
+	db.writes("INSERT INTO item SELECT * FROM noting", "item log")
+}
+
+func TestOperatorsAndAttributesAreCalls(t *testing.T) {
+	db := newDatabase(t, postgres)
+	db.tables("item rate")
+	db.function("###", "SELECT a FROM rate")
+	db.function("gross", "SELECT a FROM rate").Attribute = true
+	db.function("b", "")
+	db.reads("SELECT a ### 1 FROM item", "item rate")
+	db.reads("SELECT i.gross FROM item i", "item rate")
+	check(t, "Provisional", db.reads("SELECT i.b::text FROM item i", "item").Provisional, false)
+}
+
+func TestHiddenCodeMayDoWhatItsKindAllows(t *testing.T) {
+	pg := newDatabase(t, postgres)
+	pg.function("hidden", "")
+	pg.function("dynamic", "BEGIN EXECUTE 'x'; END")
+	pg.function("moving", "BEGIN SET search_path = other; RETURN 1; END")
+	pg.function("creating", "CREATE VIEW v AS SELECT 1")
+	my := newDatabase(t, mysql)
+	my.function("hidden", "")
+	for sql, db := range map[string]*database{
+		"SELECT hidden()": pg, "SELECT dynamic()": pg, "SELECT moving()": pg, "SELECT creating()": pg,
+		"SELECT absent()": pg, "CALL hidden()": my,
+	} {
+		p := db.reaches(sql, invalidate.Schema)
+		check(t, sql+": Effects", p.Effects, anyState)
+		check(t, sql+": Tx", p.Tx, sqltext.TxUnclear)
+		check(t, sql+": Provisional", p.Provisional, sql == "SELECT absent()")
+	}
+	p := my.reaches("SELECT hidden()", invalidate.AllRows)
+	check(t, "Tx", p.Tx, sqltext.TxNone)
+	check(t, "Immediate", p.Immediate, true)
+}
+
+func TestHiddenViewMayWriteAndWarnsOnce(t *testing.T) {
+	db := newDatabase(t, mysql)
+	db.view("secret", "")
+	for _, sql := range []string{"SELECT * FROM secret", "SELECT a FROM secret", "UPDATE secret SET a = 1"} {
+		check(t, "Immediate", db.reaches(sql, invalidate.AllRows).Immediate, true)
+	}
+	if len(db.warnings) != 1 || !strings.Contains(db.warnings[0], "SHOW VIEW") {
+		t.Errorf("warnings: %q", db.warnings)
+	}
+}
+
+func TestRowSecurityNeedsAScope(t *testing.T) {
+	db := newDatabase(t, postgres)
+	db.tables("member")
+	db.function("tenant", "SELECT current_setting('app.tenant')")
+	secure := func(table, policy string) {
+		r := db.table(table)
+		r.RowSecurity, r.Policies = true, []catalog.Code{db.code(policy)}
+	}
+	secure("doc", "a = tenant() AND b IN (SELECT b FROM member)")
+	secure("offer", "a > now()")
+	db.view("docs", "SELECT * FROM doc")
+
+	check(t, "Scoped", db.reads("SELECT * FROM docs", "doc member").Scoped, true)
+	check(t, "Scoped without a policy", db.reads("SELECT * FROM member", "member").Scoped, false)
+	db.bypasses("SELECT tenant() FROM doc", "reads a setting")
+	db.bypasses("SELECT * FROM offer", "volatile function")
+	db.invalidates("UPDATE doc SET a = 1 WHERE id = 1", "SELECT count(*) FROM doc", true)
+}
+
+func TestCodeWithoutAPathUsesThoseOfItsCallers(t *testing.T) {
+	db := newDatabase(t, postgres)
+	db.tables("item other.item")
+	db.function("total", "SELECT count(*) FROM item")
+	db.function("pinned", "SELECT app.total(), lower('A')").Body.Path = []string{"other"}
+	db.reads("SELECT total()", "item")
+	db.reads("SELECT pinned()", "item other.item")
+}
+
+func TestEffectsOfCodeReachThePlan(t *testing.T) {
+	db := newDatabase(t, postgres)
+	db.tables("item")
+	db.function("local_zone", "BEGIN SET LOCAL timezone = 'UTC'; END")
+	db.function("zone", "BEGIN SET timezone = 'UTC'; END")
+	db.function("commits", "BEGIN DELETE FROM item; COMMIT; END")
+	db.function("wanders", "BEGIN PERFORM set_config('search_path', 'x', false); DELETE FROM item; END")
+
+	check(t, "local", db.plan("SELECT local_zone()").Effects, sqltext.Settings|sqltext.Local)
+	check(t, "lasting", db.plan("SELECT local_zone(), zone()").Effects, sqltext.Settings)
+	check(t, "set_config", db.bypasses("SELECT set_config('a', 'b', true)", "no table").Effects, sqltext.Settings|sqltext.Naming)
+	check(t, "Tx", db.writes("CALL commits()", "item").Tx, sqltext.TxUnclear)
+	db.reaches("SELECT wanders()", invalidate.AllRows)
+	db.reaches("SET search_path = other; DELETE FROM item", invalidate.Schema)
+}
+
+func TestTagsStayWithinTheirBound(t *testing.T) {
+	db := newDatabase(t, postgres)
+	for i := range invalidate.MaxTags {
+		db.inherit(fmt.Sprint("huge", i), "huge")
+		if i < invalidate.MaxTags-2 {
+			db.inherit(fmt.Sprint("big", i), "big")
+		}
+	}
+	db.bypasses("SELECT * FROM huge", "too many tables")
+	db.reaches("DELETE FROM huge", invalidate.AllRows)
+
+	p := db.plan("SELECT * FROM big")
+	tags := p.ReadTags(nil, nil)
+	check(t, "Bypass", p.Bypass, "")
+	check(t, "tags", len(tags), invalidate.MaxTags)
+	check(t, "tags start with Reads", slices.Equal(tags[:len(p.Reads)], p.Reads), true)
+}
