@@ -127,7 +127,10 @@ func viewQuery(sql string) catalog.Code {
 func tokens(sql string) iter.Seq[sqltext.Token] {
 	return func(yield func(sqltext.Token) bool) {
 		lexer := sqltext.NewLexer(sql, syntax)
-		for t := lexer.Next(); t.Kind != sqltext.End && yield(t); t = lexer.Next() {
+		for t := lexer.Next(); t.Kind != sqltext.End; t = lexer.Next() {
+			if !yield(t) {
+				return
+			}
 		}
 	}
 }

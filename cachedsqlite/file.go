@@ -43,8 +43,26 @@ type file struct {
 
 var _ dialect.File = (*file)(nil)
 
+// openFiles is the set of files that have not been closed.
+var openFiles sync.Map
+
 func newFile(place location) *file {
-	return &file{place: place, functions: functions.generation.Load()}
+	f := &file{place: place, functions: functions.generation.Load()}
+	openFiles.Store(f, nil)
+	return f
+}
+
+// vacate closes the watcher of a database for a connection in exclusive locking mode. In WAL mode even an idle
+// watcher would fail its next write, and a write inside a transaction comes with no bracket.
+func vacate(place location) {
+	openFiles.Range(func(key, _ any) bool {
+		if f, ok := key.(*file); ok && f.place.id == place.id {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			_ = f.closeWatcher() // the connection is gone whatever the error
+		}
+		return true
+	})
 }
 
 func (f *file) Check(_ context.Context, changed func(dialect.Change)) bool {
@@ -177,6 +195,7 @@ func (f *file) Close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.closed = true
+	openFiles.Delete(f)
 	return f.closeWatcher()
 }
 

@@ -105,6 +105,7 @@ func (l *link) readSettings(s *dialect.Session) error {
 	case !s.Private && h.locksExclusively():
 		s.Unsafe = "exclusive locking mode"
 		place := l.place
+		vacate(place)
 		s.OpenFile = func() dialect.File {
 			f := newFile(place)
 			f.gap = true // so that reading the catalog leaves no connection behind

@@ -58,7 +58,7 @@ func exact(v driver.Value) string {
 	case float64:
 		return fmt.Sprint("float64 ", math.Float64bits(v))
 	case time.Time:
-		return fmt.Sprint(v, v.Unix(), v.Location(), v.Location() == time.UTC, v.Location() == time.Local, v == time.Time{}, v.AddDate(0, 6, 0))
+		return fmt.Sprint(v, v.Unix(), v.Location(), v.Location() == time.UTC, v.Location() == time.Local, reflect.ValueOf(v).IsZero(), v.AddDate(0, 6, 0))
 	}
 	return fmt.Sprintf("%T %#v", v, v)
 }

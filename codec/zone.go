@@ -30,7 +30,7 @@ type zone struct {
 type zoneNamer struct{ fixed *time.Location }
 
 func (n *zoneNamer) describe(t time.Time) (zone, error) {
-	if t != t.Round(0) { //nolint:staticcheck // Equal would hide the difference that is looked for.
+	if t != t.Round(0) { // Equal would hide the difference
 		return zone{}, errors.New("codec: cannot store a monotonic clock reading")
 	}
 	loc := t.Location()
