@@ -139,6 +139,9 @@ func (a *analyzer) finish() {
 	if a.notes.setsVariable {
 		a.volatile(whySetting)
 	}
+	if st.Kind == Write && len(st.Targets) == 0 && !st.Procedure {
+		st.Kind = Unknown
+	}
 	switch {
 	case st.Kind == Unknown:
 		st.Effects |= anyState
@@ -244,7 +247,7 @@ func (a *analyzer) addTarget(t Target) {
 	case len(targets) == maxList:
 		a.fail()
 	default:
-		a.st.Targets = append(targets, t)
+		a.st.Targets = append(a.st.Targets, t)
 	}
 }
 
@@ -285,8 +288,8 @@ func (s *nameSet) dropSince(place int, name Name) {
 	if !s.has(name) {
 		return
 	}
-	if i := slices.Index(s.list, name); i >= place {
-		s.list = slices.Delete(s.list, i, i+1)
+	if i := slices.Index(s.list[place:], name); i >= 0 {
+		s.list = slices.Delete(s.list, place+i, place+i+1)
 		delete(s.index, name)
 	}
 }

@@ -21,8 +21,9 @@ type cursor struct {
 	operand bool
 	// afterItem is set if that token ends an item of a FROM clause.
 	afterItem bool
-	invalid   bool
-	shape     shape
+	// invalid is set once an Invalid token or an unclosed parenthesis has been met.
+	invalid bool
+	shape   shape
 }
 
 func (c *cursor) start(lexer Lexer) {
@@ -112,7 +113,8 @@ func (c *cursor) afterNext() Token {
 
 // skipTo moves to the first of words outside parentheses and reports true, or else to the statement's end.
 func (c *cursor) skipTo(words ...string) bool {
-	for depth := 0; c.tok.Kind != End && (depth > 0 || c.tok.word != ";"); c.advance() {
+	depth := 0
+	for ; !c.atEnd(); c.advance() {
 		switch {
 		case depth == 0 && c.prev != "." && c.tok.is(words...):
 			return true
@@ -124,6 +126,7 @@ func (c *cursor) skipTo(words ...string) bool {
 			depth--
 		}
 	}
+	c.invalid = c.invalid || depth > 0
 	return false
 }
 

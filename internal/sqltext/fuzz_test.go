@@ -1,21 +1,26 @@
 package sqltext
 
 import (
+	"maps"
+	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
 
+var seeds = []string{
+	"SELECT a.b, f(1.5e3, ?) FROM `t` x JOIN (u) USING (a) WHERE c IN (SELECT @a) FOR UPDATE /*!50000 , g() */ -- x",
+	`WITH RECURSIVE c(a) AS (DELETE FROM "t" RETURNING $1::int) SELECT E'\x6e', U&'\006e', $a$b$a$ OPERATOR(s.+) 1`,
+	"INSERT OR REPLACE INTO [t] VALUES (:a, x'00') ON CONFLICT (a) DO UPDATE SET a = 'b'; PRAGMA a = 1",
+	"UPDATE a, b SET c = 1; DELETE a FROM b; SET @@a = 1, b = 2; EXPLAIN ANALYZE SELECT 1 INTO x; COPY t FROM STDIN",
+	"<<l>> DECLARE a int := 1; BEGIN IF a THEN NEW.b := 1; END IF; FOR r IN SELECT 1 LOOP END LOOP; RETURN NEW; END",
+	"CREATE TRIGGER x AFTER INSERT ON t WHEN 1 BEGIN DELETE FROM u; END",
+	"CREATE TEMPORARY TABLE t (a int) ENGINE=memory AS SELECT 1; SET STATEMENT a=1 FOR CALL p(); TRUNCATE t",
+}
+
 func seed(f *testing.F) {
-	for _, text := range []string{
-		"SELECT a.b, f(1.5e3, ?) FROM `t` x JOIN (u) USING (a) WHERE c IN (SELECT @a) FOR UPDATE /*!50000 , g() */ -- x",
-		`WITH RECURSIVE c(a) AS (DELETE FROM "t" RETURNING $1::int) SELECT E'\x6e', U&'\006e', $a$b$a$ OPERATOR(s.+) 1`,
-		"INSERT OR REPLACE INTO [t] VALUES (:a, x'00') ON CONFLICT (a) DO UPDATE SET a = 'b'; PRAGMA a = 1",
-		"UPDATE a, b SET c = 1; DELETE a FROM b; SET @@a = 1, b = 2; EXPLAIN ANALYZE SELECT 1 INTO x; COPY t FROM STDIN",
-		"<<l>> DECLARE a int := 1; BEGIN IF a THEN NEW.b := 1; END IF; FOR r IN SELECT 1 LOOP END LOOP; RETURN NEW; END",
-		"CREATE TRIGGER x AFTER INSERT ON t WHEN 1 BEGIN DELETE FROM u; END",
-		"CREATE TEMPORARY TABLE t (a int) ENGINE=memory AS SELECT 1; SET STATEMENT a=1 FOR CALL p(); TRUNCATE t",
-	} {
+	for _, text := range seeds {
 		f.Add(text)
 	}
 }
@@ -42,22 +47,45 @@ func FuzzLexer(f *testing.F) {
 	})
 }
 
+func checkAnyText(t *testing.T, text string) {
+	for _, syntax := range syntaxes {
+		st := Analyze(text, syntax)
+		checkInvariants(t, st)
+		checkInvariants(t, AnalyzeCode(text, syntax))
+		if again := Analyze(text, syntax); !reflect.DeepEqual(st, again) {
+			t.Fatalf("first %+v, then %+v", st, again)
+		}
+		if script := Analyze(text+"\n;DELETE FROM t", syntax); script.Kind < Write {
+			t.Fatalf("%q (%+v): a write after it is lost", text, syntax)
+		}
+	}
+}
+
 func FuzzAnalyze(f *testing.F) {
 	seed(f)
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, syntax := range syntaxes {
-			st := Analyze(text, syntax)
-			checkInvariants(t, st)
-			checkInvariants(t, AnalyzeCode(text, syntax))
-			if again := Analyze(text, syntax); !reflect.DeepEqual(st, again) {
-				t.Fatalf("first %+v, then %+v", st, again)
-			}
-			// No text hides a statement that follows it.
-			if script := Analyze(text+"\n;DELETE FROM t", syntax); script.Kind < Write {
-				t.Fatalf("%+v: a write after it is lost", syntax)
-			}
+	f.Fuzz(checkAnyText)
+}
+
+// Mutating whole words reaches corners of the grammar that mutating bytes seldom does.
+func TestShuffledWordsKeepTheInvariants(t *testing.T) {
+	words := strings.Fields(strings.Join(seeds, " "))
+	words = slices.AppendSeq(words, maps.Keys(statementWords))
+	for _, table := range keywords {
+		words = slices.AppendSeq(words, maps.Keys(table))
+	}
+	words = append(words, strings.Fields(strings.Repeat("( ) , ; . * a ", 30))...)
+	slices.Sort(words)
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := 0; i < 3000 && !t.Failed(); i++ {
+		text := strings.Fields(seeds[random.IntN(len(seeds))])
+		text = text[random.IntN(2)*random.IntN(len(text)):]
+		text = text[:1+random.IntN(len(text))]
+		for range 1 + random.IntN(3) {
+			at := random.IntN(len(text))
+			text = slices.Replace(text, at, at+random.IntN(2), words[random.IntN(len(words))])
 		}
-	})
+		checkAnyText(t, strings.Join(text, " "))
+	}
 }
 
 func FuzzHints(f *testing.F) {

@@ -119,7 +119,7 @@ func (a *analyzer) isSyntax() bool {
 	switch t.word {
 	case "cast":
 		return a.family != MySQL || a.next.glued // with a space, MySQL looks for a stored function
-	case "sql_buffer_result", "sql_cache", "sql_no_cache":
+	case "sql_buffer_result", "sql_no_cache":
 		return a.prev == "select" || a.prev == "distinct"
 	case "json_table":
 		return f.wantsTable

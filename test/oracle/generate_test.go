@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -82,6 +83,9 @@ var ownRules = map[sqltext.Family]rules{
 	},
 }
 
+// leaves keep all their choices at any depth.
+var leaves = []string{"<id>", "<quoted>", "<keyword>", "<function>", "<value>"}
+
 var symbol = regexp.MustCompile(`<[a-z]+>| `)
 
 // generate returns the same n statements on every run. Keywords stand as names, so not all are valid.
@@ -104,7 +108,7 @@ func generate(family sqltext.Family, n int) []string {
 				return s
 			case s == "<n>":
 				return strconv.Itoa(random.IntN(1000))
-			case depth > 5 && !strings.Contains("<id><quoted><keyword><function><value>", s):
+			case depth > 5 && !slices.Contains(leaves, s):
 				options = options[:1]
 			}
 			return expand(options[random.IntN(len(options))], depth+1)
