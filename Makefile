@@ -14,3 +14,8 @@ mutants: servers
 
 servers:
 	@scripts/install-servers
+
+# Prints each figure beside its baselines. BENCH may name some benchmarks, such as Hits or Mixed.
+.PHONY: bench
+bench: servers
+	cd test/bench && CACHEDSQL_REQUIRE_SERVERS=1 go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 1h
