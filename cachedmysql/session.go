@@ -69,6 +69,8 @@ var (
 		"@@div_precision_increment", "@@group_concat_max_len", "@@max_sort_length",
 		"@@sql_select_limit", "@@max_join_size", "@@sql_big_selects", "@@sql_safe_updates", "@@max_allowed_packet",
 		"@@max_sp_recursion_depth", "@@optimizer_switch", "@@sql_buffer_result",
+		// A TIME cast to a date takes today's, which SET timestamp can move.
+		"IF(ABS(UNIX_TIMESTAMP(SYSDATE()) - UNIX_TIMESTAMP()) > 7200, CURDATE(), NULL)",
 		either("@@max_recursive_iterations", "@@cte_max_recursion_depth"),
 		either("@@old_mode", "@@default_collation_for_utf8mb4"),
 		either("@@default_regex_flags", "@@windowing_use_high_precision"),

@@ -91,7 +91,7 @@ func TestSettingsThatChangeResultsChangeTheKey(t *testing.T) {
 			"SET NAMES latin1", "SET collation_connection = latin1_bin", "SET character_set_results = NULL",
 			"SET lc_time_names = de_DE", "SET div_precision_increment = 9", "SET group_concat_max_len = 5",
 			"SET sql_select_limit = 1", "SET max_sort_length = 99", "SET default_week_format = 3", "SET max_join_size = 9",
-			"SET sql_big_selects = 1", "SET max_sp_recursion_depth = 3",
+			"SET sql_big_selects = 1", "SET timestamp = 1000", "SET max_sp_recursion_depth = 3",
 			"SET /*M! max_recursive_iterations */ /*!80000 cte_max_recursion_depth */ = 3",
 			"SET /*M! old_mode = 'ZERO_DATE_TIME_CAST' */ /*!80000 block_encryption_mode = 'aes-256-ecb' */",
 		} {
