@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/codec"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/testenv"
@@ -92,7 +93,7 @@ func reproducible(mode, value string, sample any) bool {
 	case pgtype.FlatArray[byte], pgtype.PreallocBytes:
 		// The server's own spelling of an instant is lost once it is a time.Time.
 		return mode != "simple_protocol" || !strings.HasSuffix(value, "+09'::timestamptz")
-	case [16]byte, pair, counted, stamped, pgtype.Array[int], pgtype.Range[pgtype.Int4]:
+	case [2]int, [16]byte, pair, counted, stamped, pgtype.Array[int], pgtype.Range[pgtype.Int4]:
 		// For a NULL that does not fit the destination, pgx tries other types in the random order of a map.
 		return !strings.HasPrefix(value, "NULL::int")
 	}
@@ -103,4 +104,18 @@ func TestBuiltInArraysScanWithoutAConnection(t *testing.T) {
 	var got []int
 	check(t, postgres{}.Scan(nil, &codec.Column{DatabaseType: "_INT4"}, "{1,2}", &got))
 	equal(t, "array", got, []int{1, 2})
+}
+
+func TestArrayScansIntoASliceOnAHit(t *testing.T) {
+	db := testenv.PostgreSQL(t).NewDatabase(t)
+	db.Exec(t, "CREATE TABLE item AS SELECT ARRAY[1, 2] AS sizes")
+	cachedDB := db.OpenCached(t)
+	cache, _ := cachedsql.From(cachedDB)
+	for deadline := time.Now().Add(10 * time.Second); cache.Stats().Hits == 0; {
+		var got []int64
+		check(t, cachedDB.QueryRow("SELECT sizes FROM item").Scan(&got))
+		if !reflect.DeepEqual(got, []int64{1, 2}) || time.Now().After(deadline) {
+			t.Fatalf("got %v with %+v", got, cache.Stats())
+		}
+	}
 }

@@ -156,7 +156,7 @@ func TestStatusAndOutcomeComeFromTheConnection(t *testing.T) {
 		script string
 		want   dialect.TxStatus
 	}{{"BEGIN", dialect.TxOpen}, {"SELECT 1/0", dialect.TxFailed}, {"ROLLBACK", dialect.TxIdle}} {
-		if _, err := l.run(t.Context(), step.script); err != nil && !(l.Settled(err) && hidden.Settled(err)) {
+		if _, err := l.run(t.Context(), step.script); err != nil && (!l.Settled(err) || !hidden.Settled(err)) {
 			t.Errorf("%v is not settled", err)
 		}
 		if got := l.TxStatus(t.Context()); got != step.want || hidden.TxStatus(t.Context()) != dialect.TxUnknown || !l.Alive() {
