@@ -39,12 +39,12 @@ func TestMissingNamesAreLookedUpAgainOnceASecond(t *testing.T) {
 		db.function("later", "SELECT a FROM late")
 
 		calls := db.calls
-		time.Sleep(time.Second - 1)
+		time.Sleep(time.Second - time.Millisecond)
 		db.reaches("DELETE FROM late", invalidate.AllRows)
 		db.reaches("SELECT later()", invalidate.Schema)
 		check(t, "calls", db.calls, calls)
 
-		time.Sleep(1)
+		time.Sleep(time.Millisecond)
 		db.asked = nil
 		check(t, "Provisional", db.reads("SELECT a FROM late", "late").Provisional, false)
 		check(t, "column looked up again", slices.Contains(db.asked, nameOf("a")), false)

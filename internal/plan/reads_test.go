@@ -207,3 +207,13 @@ func TestTagsStayWithinTheirBound(t *testing.T) {
 	check(t, "tags", len(tags), invalidate.MaxTags)
 	check(t, "tags start with Reads", slices.Equal(tags[:len(p.Reads)], p.Reads), true)
 }
+
+func TestTangledRoutinesAreGivenUp(t *testing.T) {
+	db := newDatabase(t, postgres)
+	const routines = 12
+	for i := range routines {
+		db.function(fmt.Sprint("f", i), "SELECT app.every()").Body.Path = []string{fmt.Sprint("s", i)}
+		db.function("every", fmt.Sprintf("SELECT app.f%d()", i))
+	}
+	db.reaches("SELECT every()", invalidate.Schema)
+}

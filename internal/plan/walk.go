@@ -12,6 +12,9 @@ import (
 // unknownEffects are those of code that is not understood.
 const unknownEffects = sqltext.Settings | sqltext.Naming | sqltext.Temporary
 
+// maxSteps bounds a walk. Routines with paths of their own can reach each other in very many ways.
+const maxSteps = 1 << 16
+
 // walker follows one statement through what the cache holds. It does no I/O: it lists the names that it
 // lacks, and its findings count only if there are none.
 type walker struct {
@@ -90,6 +93,10 @@ func (w *walker) incomplete() bool { return len(w.wantRelations)+len(w.wantRouti
 // first reports whether the step is new. It is what ends cycles.
 func (w *walker) first(v visit) bool {
 	if _, seen := w.seen[v]; seen {
+		return false
+	}
+	if len(w.seen) == maxSteps {
+		w.anything(frame{})
 		return false
 	}
 	if w.seen == nil {

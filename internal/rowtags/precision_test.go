@@ -107,6 +107,21 @@ var precisionCases = []struct {
 		q("INSERT INTO posts () VALUES ()"),
 	},
 }, {
+	"one key of two found", sqltext.MySQL,
+	q("SELECT views FROM posts WHERE id IN (1, 20)"), result("views", 0),
+	[]statement{q("INSERT INTO posts (id) VALUES (21)")},
+	[]statement{q("INSERT INTO posts (views) VALUES (1)")},
+}, {
+	"rows without a partner", sqltext.MySQL,
+	q("SELECT p.id, u.id FROM posts p LEFT JOIN users u ON u.id = p.user_id WHERE u.id IS NULL"), result("id id"),
+	[]statement{q("DELETE FROM posts WHERE id = 1")},
+	[]statement{q("DELETE FROM users WHERE id = 1")},
+}, {
+	"a pin on part of the key", sqltext.SQLite,
+	q("SELECT * FROM likes WHERE post_id = 1 AND stars > 3"), result("post_id user_id stars"),
+	[]statement{q("UPDATE likes SET stars = 5 WHERE post_id = 2 AND user_id = 1")},
+	[]statement{q("UPDATE likes SET stars = 5 WHERE post_id = 1 AND user_id = 2")},
+}, {
 	"children of one parent", sqltext.PostgreSQL,
 	q("SELECT * FROM item WHERE shop_id = $1 ORDER BY id LIMIT $2", 1, 20),
 	result("id shop_id price", 10, 1, 100, 11, 1, 200),
@@ -179,7 +194,7 @@ var precisionCases = []struct {
 	[]statement{q(`INSERT INTO users ("user") VALUES (2)`)},
 }, {
 	"GORM Joins", sqltext.PostgreSQL,
-	q(`SELECT "posts"."id","User"."id" AS "User__id","User"."email" AS "User__email" FROM "posts" `+
+	q(`SELECT "posts"."id","User"."id" AS "User__id","User"."email" AS "User__email" FROM "posts" ` +
 		`LEFT JOIN "users" "User" ON "posts"."user_id" = "User"."id" WHERE "posts"."views" > 5 ORDER BY "posts"."id" LIMIT 2`),
 	result("id User__id User__email", 5, 1, "a", 6, 2, "b"),
 	[]statement{q("INSERT INTO users (email) VALUES ('x')"), q("DELETE FROM users WHERE id = 3"), q("DELETE FROM posts WHERE id = 7")},

@@ -151,7 +151,7 @@ func (r *reading) byResult(s *source) bool {
 	}
 	start := len(r.tags)
 	unmatched, ok := r.returned(s)
-	if !ok || unmatched && !(follower && s.optional) {
+	if !ok || unmatched && (!follower || !s.optional) {
 		r.tags = r.tags[:start]
 		return false
 	}

@@ -137,7 +137,7 @@ func (w *writing) stored(column int, o *operand) datum {
 	if given.kind == null && w.family == sqltext.PostgreSQL && !c.AutoIncrement {
 		return given
 	}
-	if d, ok := w.canonical(column, given); ok && !(c.AutoIncrement && d.n == 0) {
+	if d, ok := w.canonical(column, given); ok && (!c.AutoIncrement || d.n != 0) {
 		return d
 	}
 	return datum{}
