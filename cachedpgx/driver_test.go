@@ -70,7 +70,7 @@ func TestCodeThatNoStatementNamesStillInvalidates(t *testing.T) {
 		const query = "SELECT n FROM tally"
 		statements := []string{
 			"SELECT calm()", "SELECT sly()", "TABLE operated", "SELECT total(id) FROM one",
-			"SELECT counted(id) FROM one",
+			"SELECT (id).bump FROM one", "SELECT counted(id) FROM one",
 			"INSERT INTO typed VALUES (1)", "INSERT INTO defaulted DEFAULT VALUES", "INSERT INTO ruled VALUES (1)", "INSERT INTO guarded VALUES (1)",
 		}
 		plain, n := db.Open(t), 0
