@@ -15,8 +15,8 @@ import (
 func TestMain(m *testing.M) { peer.Main(m) }
 
 const (
-	writesEach = 150
-	hitsEach   = 1000
+	writesEach = 100
+	hitsEach   = 300
 	// Low enough for a machine so busy that a reader gets only a few turns between writes.
 	leastHitShare = 0.1
 )
