@@ -1,0 +1,88 @@
+// Gorm runs GORM on the cache, in a temporary SQLite file. It is a module of its own:
+//
+//	cd examples/gorm && go run .
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+
+	"github.com/libtnb/sqlite"
+	"gorm.io/gorm"
+
+	"github.com/cachedsql/cachedsql"
+	_ "github.com/cachedsql/cachedsql/cachedsqlite"
+)
+
+type author struct {
+	gorm.Model
+	Name  string
+	Books []book
+}
+
+type book struct {
+	gorm.Model
+	AuthorID uint
+	Title    string
+}
+
+func main() {
+	if err := run(context.Background(), os.Stdout); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, out io.Writer) error {
+	dir, err := os.MkdirTemp("", "cachedsql-gorm")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	dsn := filepath.Join(dir, "library.db")
+
+	// For a server, open "cachedpgx" or "cachedmysql", and give Conn to that database's dialector.
+	sqlDB, err := sql.Open("cachedsqlite", dsn)
+	if err != nil {
+		return err
+	}
+	defer sqlDB.Close()
+	db, err := gorm.Open(sqlite.New(sqlite.Config{Conn: sqlDB}), &gorm.Config{})
+	if err != nil {
+		return err
+	}
+	cache, _ := cachedsql.From(sqlDB)
+
+	homer := author{Name: "Homer", Books: []book{{Title: "Iliad"}}}
+	if err := errors.Join(db.AutoMigrate(&author{}, &book{}), db.Create(&homer).Error); err != nil {
+		return err
+	}
+	load := func(ctx context.Context, label string) error {
+		var found author
+		before := cache.Stats()
+		if err := db.WithContext(ctx).Preload("Books").First(&found, homer.ID).Error; err != nil {
+			return err
+		}
+		after := cache.Stats()
+		var titles []string
+		for _, b := range found.Books {
+			titles = append(titles, b.Title)
+		}
+		fmt.Fprintf(out, "%-14s hits %d, misses %d: %s wrote %v\n", label, after.Hits-before.Hits, after.Misses-before.Misses, found.Name, titles)
+		return nil
+	}
+
+	if err := errors.Join(load(ctx, "first load"), load(ctx, "second load")); err != nil {
+		return err
+	}
+	// This invalidates the query of books. The query of authors is still a hit.
+	if err := db.Create(&book{AuthorID: homer.ID, Title: "Odyssey"}).Error; err != nil {
+		return err
+	}
+	return errors.Join(load(ctx, "after a write"), load(cachedsql.WithoutCache(ctx), "WithoutCache"))
+}
