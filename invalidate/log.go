@@ -31,6 +31,8 @@ type request struct {
 	// proposal, if set, replaces the watch provided that its token is still expected.
 	proposal *watch
 	expected uint64
+	// retry says that the exchange before this one failed.
+	retry bool
 }
 
 type reply struct {

@@ -15,6 +15,10 @@ var exchangeSource string
 
 var exchangeScript = redis.NewScript(exchangeSource)
 
+// neededCommands is what an ACL must allow for the script, the shared entries and go-redis.
+const neededCommands = "+evalsha +eval +info +time +hget +hmget +hgetall +hset +hdel +unlink +expire +get +set " +
+	"on keys under the prefix, +select for a database other than 0, and +cluster|slots +command +asking on a Cluster"
+
 // redisLog is the log that processes share. The script has its layout.
 type redisLog struct {
 	client   redis.Scripter
@@ -23,6 +27,10 @@ type redisLog struct {
 }
 
 func (l *redisLog) exchange(ctx context.Context, req *request) (*reply, error) {
+	if cluster, ok := l.client.(*redis.ClusterClient); ok && req.retry {
+		// A dead primary redirects nobody, and go-redis would look for its successor only after a minute.
+		cluster.ReloadState(ctx)
+	}
 	head := pack(nil, []uint64{req.process, req.cursor.Epoch, newToken()}, int64(req.cursor.Position),
 		req.lease.Microseconds(), maxLease.Microseconds(), shortGrace.Microseconds(), longGrace.Microseconds())
 	var proposal []byte

@@ -3,6 +3,7 @@ package invalidate
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -54,6 +55,7 @@ func (t *Tracker) depart() *round {
 	r.sent = Now()
 	t.tried = r.sent
 	r.req = request{process: t.process, cursor: t.view.cursor, lease: min(max(4*t.roundTrip, minLease), maxLease)}
+	r.req.retry = t.down != nil
 	t.declare(&r.req, r.sent)
 	t.announce(r)
 	r.req.proposal, r.req.expected = t.lookout.proposal, t.lookout.expected
@@ -71,6 +73,9 @@ func (t *Tracker) fly(r *round) {
 		t.mu.Lock()
 		switch {
 		case t.flying != r: // It took too long, and has been failed already.
+			if err != nil && t.down != nil {
+				t.noteOutage(err)
+			}
 		case err != nil:
 			t.fail(err)
 		default:
@@ -142,31 +147,40 @@ func (t *Tracker) fail(err error) {
 	t.flying, t.next = nil, newRound()
 }
 
+// noteOutage logs an outage once, and again for each further cause that has a remedy of its own: the first
+// error is often a timeout that hides the cause.
 func (t *Tracker) noteOutage(err error) {
-	if t.down != nil || t.life.Err() != nil {
+	advice, specific := t.advise(err)
+	if t.life.Err() != nil || t.down != nil && (!specific || slices.Contains(t.advised, advice)) {
 		return
 	}
-	const effect = "; reads go to the database, and writes go behind a fence there"
+	t.advised = append(t.advised, advice)
+	t.logger.Warn("cachedsql: "+advice+"; reads go to the database, and writes go behind a fence there", "error", err)
+}
+
+func (t *Tracker) advise(err error) (advice string, specific bool) {
 	switch {
 	case errors.Is(err, errNotOwner):
-		t.logger.Warn("cachedsql: another process is using this database; set cache_redis in all of them to cache in more than one" + effect)
+		return "another process is using this database; set cache_redis in all of them to cache in more than one", true
 	case t.local:
-		t.logger.Warn("cachedsql: cannot take the owner lock; check that the database is up and allows this account another connection"+effect, "error", err)
+		return "cannot take the owner lock; check that the database is up and allows this account another connection", false
 	case redis.IsAuthError(err):
-		t.logger.Warn("cachedsql: Redis refuses the login; check the user and password in cache_redis"+effect, "error", err)
+		return "Redis refuses the login; check the user and password in cache_redis", true
 	case redis.IsPermissionError(err) || redis.HasErrorPrefix(err, "The user executing the script") || redis.HasErrorPrefix(err, "ACL failure"):
-		t.logger.Warn("cachedsql: Redis denies a command; the log needs +evalsha +eval +info +time +hget +hmget +hgetall +hset +hdel +unlink +expire on keys under the prefix"+effect, "error", err)
+		return "Redis denies a command; the cache needs " + neededCommands, true
 	case redis.IsOOMError(err):
-		t.logger.Warn("cachedsql: Redis is out of memory; raise maxmemory or set maxmemory-policy to volatile-lru"+effect, "error", err)
+		return "Redis is out of memory; raise maxmemory or set maxmemory-policy to volatile-lru", true
+	case redis.IsReadOnlyError(err):
+		return "the Redis client is talking to a replica; unless a failover is under way, point it at the primary and turn ReplicaOnly off", true
 	default:
-		t.logger.Warn("cachedsql: cannot use the log in Redis; check the server and cache_redis"+effect, "error", err)
+		return "cannot use the log in Redis; check the server and cache_redis", false
 	}
 }
 
 func (t *Tracker) noteRecovery(rep *reply) {
 	if t.down != nil {
 		t.logger.Info("cachedsql: the log is within reach again; caching resumes in a few seconds")
-		t.down = nil
+		t.down, t.advised = nil, nil
 	}
 	if epoch := t.view.cursor.Epoch; epoch != 0 && epoch != rep.head.Epoch && !t.local {
 		t.logger.Warn("cachedsql: Redis has lost the log, so all entries are void; caching resumes in a few seconds. Unless Redis was restarted, flushed or failed over, give it more memory")

@@ -60,8 +60,9 @@ type Tracker struct {
 	leapEnds Instant
 	// roundTrip leans towards the fastest recent exchanges.
 	roundTrip time.Duration
-	// down is why the log is out of reach, or nil.
-	down error
+	// down is why the log is out of reach, or nil, and advised what has been logged about it.
+	down    error
+	advised []string
 	// wanted has the slots to declare, with the time of the last demand for each.
 	wanted map[slot]Instant
 
