@@ -32,9 +32,16 @@ type Cache struct {
 	// baseline is the session of a new connection, and checker the inner driver's way with arguments.
 	baseline atomic.Pointer[session]
 	checker  atomic.Pointer[driver.NamedValueChecker]
+	// scout is held by the connection that is finding out the baseline.
+	scout chan struct{}
+
 	shapes   shapes
+	flights  flights
+	reloader reloader
 	// faults counts those of the catalog, of shared entries and of databases that have been let go.
 	faults atomic.Uint64
+	// writeWait is the time that writes have spent being opened.
+	writeWait atomic.Int64
 
 	// These are made for the first connection. memory and shared may stay nil.
 	statements *store.Memory[*statement]
@@ -64,7 +71,7 @@ func newCache(d dialect.Dialect, inner driver.Connector, identity string, opts O
 	return &Cache{
 		dialect: d, traits: d.Traits(), inner: inner, opts: opts, identity: identity + "\x00" + opts.Identity,
 		uniform: identity != "", sharing: identity != "" || opts.Identity != "",
-		databases: map[string]*database{}, warned: map[string]bool{},
+		databases: map[string]*database{}, warned: map[string]bool{}, scout: make(chan struct{}, 1),
 	}
 }
 
@@ -73,21 +80,9 @@ func (c *Cache) connect(ctx context.Context) (*conn, error) {
 		return nil, err
 	}
 	cn := &conn{cache: c, tx: transaction{status: dialect.TxIdle}, suspect: !c.uniform}
-	if c.uniform {
-		c.mu.Lock()
-		if cn.session = c.baseline.Load(); cn.session != nil {
-			cn.session.db.users++
-			if cn.session.ManualCommit {
-				cn.tx.status = dialect.TxOpen
-			}
-		}
-		c.mu.Unlock()
-	}
-	if cn.session == nil {
-		if err := cn.dial(ctx); err != nil {
-			_ = cn.Close() // The dial's error is the one to report.
-			return nil, err
-		}
+	if err := cn.assumeOrDial(ctx); err != nil {
+		_ = cn.Close() // The dial's error is the one to report.
+		return nil, err
 	}
 	return cn, nil
 }
@@ -118,7 +113,11 @@ func (c *Cache) start() {
 		c.redis = newClient()
 	}
 	if c.redis != nil && c.sharing {
-		c.shared = store.NewGuard(store.Redis(c.redis), c.storeChanged)
+		entries := c.opts.Store
+		if entries == nil {
+			entries = store.Redis(c.redis)
+		}
+		c.shared = store.NewGuard(entries, c.storeChanged)
 	}
 }
 
@@ -127,7 +126,7 @@ func (c *Cache) storeChanged(err error) {
 		c.opts.Logger.Info("cachedsql: shared entries are within reach again")
 		return
 	}
-	c.opts.Logger.Warn("cachedsql: cannot read shared entries, so misses go straight to the database; check Redis", "error", err)
+	c.opts.Logger.Warn("cachedsql: cannot read shared entries, so misses go straight to the database; check the store", "error", err)
 }
 
 func (c *Cache) release() error {
@@ -172,6 +171,7 @@ func (c *Cache) close() error {
 	if again {
 		return nil
 	}
+	c.reloader.close()
 	return c.release()
 }
 
@@ -187,4 +187,29 @@ func (c *Cache) warn(key, message string, args ...any) {
 	if first {
 		c.opts.Logger.Warn("cachedsql: "+message, args...)
 	}
+}
+
+// hold returns the session of a new connection, dialling only if that is not known. The caller must let go.
+func (c *Cache) hold(ctx context.Context) (*session, error) {
+	if err := c.retain(); err != nil {
+		return nil, err
+	}
+	s := c.holdBaseline()
+	if s != nil {
+		return s, nil
+	}
+	cn, err := c.connect(ctx)
+	if err == nil {
+		_ = cn.Close() // It has run none of the user's statements.
+		if s = c.holdBaseline(); s != nil {
+			return s, nil
+		}
+		err = errors.New("cachedsql: the session could not be read")
+	}
+	return nil, errors.Join(err, c.release())
+}
+
+func (c *Cache) letGo(db *database) {
+	c.leave(db)
+	_ = c.release() // An error of closing is for Close to report.
 }

@@ -11,6 +11,7 @@
 //
 //   - To configure in code, pass [Options] to a driver package's NewConnector or Wrap.
 //   - To tune one query, use [WithTTL], [WithoutCache] or [WithMaxRows], or the same hints in a comment.
+//   - To cache a computed value with the queries behind it as its dependencies, use [Fetch].
 //   - To cache tables with row-level security, use [WithScope].
 //   - To read statistics or invalidate by hand, get the [Cache] with [From].
 //   - To reach the inner driver in [database/sql.Conn.Raw], use [Unwrap].

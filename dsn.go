@@ -41,9 +41,14 @@ var parameters = map[string]parameter{
 		o.TTL = ttl
 		return err == nil && ttl > 0
 	}},
-	"cache_mode": {"auto, hinted or off", func(o *Options, v string) bool {
+	"cache_mode": {"auto, hinted, off or shadow", func(o *Options, v string) bool {
 		o.Mode = Mode(v)
 		return v != ""
+	}},
+	"cache_verify": {"a share from 0 to 1, such as 0.01", func(o *Options, v string) bool {
+		share, err := strconv.ParseFloat(v, 64)
+		o.Verify = share
+		return err == nil
 	}},
 	"cache_allow": {listForm, func(o *Options, v string) bool { return setList(&o.Allow, v) }},
 	"cache_deny":  {listForm, func(o *Options, v string) bool { return setList(&o.Deny, v) }},

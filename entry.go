@@ -3,67 +3,77 @@ package cachedsql
 import (
 	"context"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/cachedsql/cachedsql/codec"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
-// An entry is a cached result. Apart from its proof it is read-only, and callers get copies of what they could
-// change.
+// An entry is a cached result. Apart from its atomic fields it is read-only, and callers get copies of what they
+// could change.
 type entry struct {
-	// identity, text and args are the whole key, so a collision of hashes is only a miss.
-	identity, text, args string
+	// identity, subject and key are the whole key, so a collision of hashes is only a miss.
+	identity, subject, key string
 
-	proof invalidate.Proof
-	tags  int
-	// born is when the query was sent.
-	born, expires invalidate.Instant
-	result        codec.Result
+	proof  invalidate.Proof
+	result codec.Result
+	// born is when the query was sent, and cost how long it took. From ripe on it is reloaded if in demand.
+	// linger is how long it is kept after it expires, for callers who accept stale results.
+	born, ripe, expires invalidate.Instant
+	cost, linger        time.Duration
+
+	// currentAt is the last Instant at which a caller who accepts stale results found the entry valid.
+	currentAt atomic.Int64
+	// demand counts the hits since the entry became ripe. reloadAt is the earliest Instant for another reload.
+	demand   atomic.Int32
+	reloadAt atomic.Int64
+}
+
+func (s *search) newEntry(born invalidate.Instant, ttl, cost time.Duration, result *codec.Result) *entry {
+	e := &entry{
+		identity: s.identity, subject: s.subject, key: string(s.key), result: *result,
+		born: born, expires: born + ttl, cost: cost, linger: s.hints.stale,
+	}
+	e.currentAt.Store(int64(born))
+	e.ripe = e.expires - min(max(ttl/5, 3*cost), ttl*2/3)
+	return e
 }
 
 func (e *entry) size() int {
 	const fixed, perTag = 256, 8
-	return fixed + len(e.text) + len(e.args) + perTag*e.tags + e.result.Size()
+	return fixed + len(e.subject) + len(e.key) + perTag*cap(e.proof.Tags()) + e.result.Size()
 }
 
-func (e *entry) life() time.Duration { return e.expires - e.born }
+func (e *entry) life() time.Duration { return e.expires + e.linger - e.born }
 
-// A probe is the search for one query's entry.
-type probe struct {
-	hints hints
-	ttl   time.Duration
-	// args is the connection's buffer, good until its next call. hash covers the whole key.
-	args []byte
-	hash uint64
-	// outdated is set if an entry was found that a write had voided.
-	outdated bool
+func (s *search) names(e *entry) bool {
+	return e.key == string(s.key) && e.subject == s.subject && e.identity == s.identity
 }
 
-func (p *probe) accepts(e *entry, q *call, tracker *invalidate.Tracker) bool {
-	if q.now >= e.expires || q.now-e.born >= p.ttl {
-		return false
+func (s *search) fromMemory() *entry {
+	if memory := s.db.cache.memory; memory != nil {
+		if e, ok := memory.Get(s.hash); ok && s.names(e) {
+			return e
+		}
 	}
-	p.outdated = !tracker.Valid(&e.proof)
-	return !p.outdated
+	return nil
 }
 
-func (c *Cache) fromMemory(q *call, p *probe) *entry {
-	if c.memory == nil {
+func (s *search) toMemory(e *entry) {
+	s.db.tracker.Keep(e.expires)
+	if memory := s.db.cache.memory; memory != nil {
+		memory.Set(s.hash, e)
+	}
+}
+
+// fromShared returns the shared tier's entry if it is acceptable, and keeps it in memory too.
+func (s *search) fromShared(ctx context.Context) *entry {
+	c := s.db.cache
+	if c.shared == nil || s.hints.refresh >= s.now {
 		return nil
 	}
-	e, ok := c.memory.Get(p.hash)
-	if !ok || e.args != string(p.args) || e.text != q.st.Text || e.identity != q.st.identity {
-		return nil
-	}
-	return e
-}
-
-func (c *Cache) fromShared(ctx context.Context, tracker *invalidate.Tracker, q *call, p *probe) *entry {
-	if c.shared == nil {
-		return nil
-	}
-	key := sharedKey(c.opts.Prefix, tracker.Epoch(), q.st, p.args)
+	key := sharedKey(c.opts.Prefix, s.db.tracker.Epoch(), s)
 	data := c.shared.Get(ctx, key)
 	if data == nil {
 		return nil
@@ -73,50 +83,48 @@ func (c *Cache) fromShared(ctx context.Context, tracker *invalidate.Tracker, q *
 		c.faults.Add(1)
 		return nil
 	}
-	born := q.now - max(time.Since(stored.Created), 0)
-	tags := make([]invalidate.Tag, len(stored.Tags))
-	for i, tag := range stored.Tags {
-		tags[i] = invalidate.Tag(tag)
-	}
-	e := &entry{born: born, expires: born + stored.TTL, result: stored.Result, tags: len(tags)}
-	if !e.proof.Init(invalidate.Stamp{Epoch: stored.Epoch, Position: stored.Position}, q.plan.Reads, tags) {
+	e := s.newEntry(invalidate.Now()-max(time.Since(stored.Created), 0), stored.TTL, stored.Cost, &stored.Result)
+	stamp := invalidate.Stamp{Epoch: stored.Epoch, Position: stored.Position}
+	if !e.proof.Init(stamp, s.tables, convert[invalidate.Tag](stored.Tags)) || !s.accepts(ctx, e) {
 		return nil
 	}
+	s.shape.learnCost(e.cost)
+	s.toMemory(e)
 	return e
 }
 
-func (c *Cache) toMemory(tracker *invalidate.Tracker, q *call, p *probe, e *entry) {
-	tracker.Keep(e.expires)
-	if c.memory != nil {
-		e.identity, e.text, e.args = q.st.identity, q.st.Text, string(p.args)
-		c.memory.Set(p.hash, e)
+// keep stores a complete result, for which work began at the given time and after the stamp was taken.
+func (s *search) keep(began invalidate.Instant, result *codec.Result, tags []invalidate.Tag) {
+	c, stamp, f := s.db.cache, s.stamp, s.flight
+	// Entries that are filled together should not all end together.
+	ttl, cost := s.ttl-rand.N(s.ttl/10+1), invalidate.Now()-began
+	e := s.newEntry(began, ttl, cost, result)
+	valid := e.proof.Init(stamp, s.tables, tags) && s.db.tracker.Valid(&e.proof)
+	if f != nil {
+		f.entry = e
 	}
+	if valid || s.hints.stale > 0 {
+		s.toMemory(e)
+	}
+	if !valid || c.shared == nil {
+		return
+	}
+
+	key, created := sharedKey(c.opts.Prefix, stamp.Epoch, s), time.Now().Add(-cost)
+	stored := s.stored
+	s.stored = nil
+	c.shared.Put(key, ttl, func() ([]byte, error) {
+		return codec.Encode(key, &codec.Entry{
+			Epoch: stamp.Epoch, Position: stamp.Position, Tags: convert[uint64](tags),
+			Created: created, TTL: ttl, Cost: cost, Result: e.result,
+		})
+	}, stored)
 }
 
-// keep stores a complete result whose query was sent after the stamp, at the given time.
-func (c *Cache) keep(tracker *invalidate.Tracker, q *call, p *probe, stamp invalidate.Stamp, sent invalidate.Instant, result *codec.Result) {
-	// Entries that are filled together should not all end together.
-	ttl := p.ttl - rand.N(p.ttl/10+1)
-	tags := q.plan.ReadTags(q.args, result)
-	e := &entry{born: sent, expires: sent + ttl, result: *result, tags: len(tags)}
-	if !e.proof.Init(stamp, q.plan.Reads, tags) || !tracker.Valid(&e.proof) {
-		return
+func convert[To, From ~uint64](list []From) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = To(item)
 	}
-	c.toMemory(tracker, q, p, e)
-	if c.shared == nil {
-		return
-	}
-
-	cost := invalidate.Now() - sent
-	key, created := sharedKey(c.opts.Prefix, stamp.Epoch, q.st, p.args), time.Now().Add(-cost)
-	c.shared.Put(key, ttl, func() ([]byte, error) {
-		stored := codec.Entry{
-			Epoch: stamp.Epoch, Position: stamp.Position, Tags: make([]uint64, len(tags)),
-			Created: created, TTL: ttl, Cost: cost, Result: e.result,
-		}
-		for i, tag := range tags {
-			stored.Tags[i] = uint64(tag)
-		}
-		return codec.Encode(key, &stored)
-	})
+	return converted
 }

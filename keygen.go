@@ -21,13 +21,13 @@ var seed = maphash.MakeSeed()
 
 // appendArgs appends an exact form of all that tells one run of a statement from another. Each part has its
 // type and length, so that no two lists run together. It returns a reason if the query cannot be cached.
-func appendArgs(key []byte, d dialect.Dialect, q *call, scope string) (_ []byte, bypass string) {
+func appendArgs(key []byte, d dialect.Dialect, q *call) (_ []byte, bypass string) {
 	// MySQL rounds a FLOAT in its text protocol, but not for a prepared statement.
 	protocol := byte('q')
 	if q.stmt != nil {
 		protocol = 'p'
 	}
-	key = appendText(key, protocol, scope)
+	key = appendText(key, protocol, q.hints.scope)
 
 	for i := range q.args {
 		arg := &q.args[i]
@@ -97,12 +97,12 @@ func appendText[T string | []byte](key []byte, kind byte, text T) []byte {
 }
 
 // sharedKey names an entry in the shared tier. The in-process tier compares the parts themselves.
-func sharedKey(prefix string, epoch uint64, st *statement, args []byte) string {
+func sharedKey(prefix string, epoch uint64, s *search) string {
 	parts := make([]byte, 0, 512)
 	parts = appendNumber(parts, 'e', epoch)
-	parts = appendText(parts, 'i', st.identity)
-	parts = appendText(parts, 'q', st.Text)
-	sum := sha1.Sum(append(parts, args...)) //nolint:gosec // See the import.
+	parts = appendText(parts, 'i', s.identity)
+	parts = appendText(parts, 'q', s.subject)
+	sum := sha1.Sum(append(parts, s.key...)) //nolint:gosec // See the import.
 	return prefix + ":" + hex.EncodeToString(sum[:])
 }
 

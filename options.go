@@ -2,6 +2,7 @@ package cachedsql
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/store"
 )
 
 // Mode says which queries are cached. Writes invalidate in every mode.
@@ -24,6 +26,8 @@ const (
 	ModeHinted Mode = "hinted"
 	// ModeOff caches nothing.
 	ModeOff Mode = "off"
+	// ModeShadow always answers from the database, and counts the hits and differences that ModeAuto would have had.
+	ModeShadow Mode = "shadow"
 )
 
 // Options configure a cache. The zero value is safe. A DSN parameter, named in brackets, overrides its field.
@@ -37,6 +41,9 @@ type Options struct {
 	// Prefix [cache_prefix] starts every Redis key. The default is "cachedsql". All processes that use a
 	// database must have the same Redis and prefix.
 	Prefix string
+	// Store holds the shared entries instead of that Redis, which still holds the log. Package store has
+	// several. Its clients stay the caller's to close.
+	Store store.Store
 
 	// TTL [cache_ttl] is the longest that a result is kept. The default is one minute.
 	TTL time.Duration
@@ -61,6 +68,11 @@ type Options struct {
 	// driver options and hooks are the same. Without it they share only invalidations.
 	Identity string
 
+	// Verify [cache_verify] is the share of hits, from 0 to 1, that also go to the database to be compared. A
+	// difference is counted, logged and invalidated.
+	Verify float64
+	// Observe is told what became of each query, in the caller's goroutine and context. It must be quick.
+	Observe func(context.Context, Event)
 	// Logger hears of each change of state once. The default is [slog.Default].
 	Logger *slog.Logger
 }
@@ -76,8 +88,12 @@ func (o *Options) complete() error {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 
 	switch {
-	case o.Mode != ModeAuto && o.Mode != ModeHinted && o.Mode != ModeOff:
-		return errors.New("cachedsql: cache_mode (Options.Mode) must be auto, hinted or off")
+	case o.Mode != ModeAuto && o.Mode != ModeHinted && o.Mode != ModeOff && o.Mode != ModeShadow:
+		return errors.New("cachedsql: cache_mode (Options.Mode) must be auto, hinted, off or shadow")
+	case !(o.Verify >= 0 && o.Verify <= 1):
+		return errors.New("cachedsql: cache_verify (Options.Verify) must be a share from 0 to 1, such as 0.01")
+	case o.Store != nil && o.Redis == nil && o.RedisURL == "":
+		return errors.New("cachedsql: Options.Store needs Redis too, for the log that says which entries are valid")
 	case o.TTL < 0:
 		return errors.New("cachedsql: Options.TTL must not be negative")
 	case o.MaxResultBytes < 0:

@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-
-	"github.com/cachedsql/cachedsql/invalidate"
 )
 
 // Unwrap returns the inner driver's connection from the one that [database/sql.Conn.Raw] hands out. The cache
@@ -26,8 +24,8 @@ func (c *conn) Unwrap() driver.Conn {
 }
 
 func (c *conn) unwrap() (driver.Conn, error) {
-	// The text is not sent. No grammar has it, so it may do anything.
-	x, err := c.begin(context.Background(), &call{text: "anything", now: invalidate.Now()}, "")
+	// No grammar has this text, so it may do anything.
+	x, err := c.begin(context.Background(), standIn("anything"), "")
 	if err != nil {
 		return nil, err
 	}

@@ -6,107 +6,84 @@ import (
 	"database/sql/driver"
 	"hash/maphash"
 
+	"github.com/cachedsql/cachedsql/codec"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
-// schemaMoved is the reason to start a lookup again.
-const schemaMoved = "schema change"
-
-var accessReasons = [...]string{
-	invalidate.Unavailable:  "log unavailable",
-	invalidate.Writing:      "write in progress",
-	invalidate.Unprofitable: "table written too often",
-}
-
 // query is the one path of every Query: understand, look up, run, store.
 func (c *conn) query(ctx context.Context, q *call) (driver.Rows, error) {
-	const attempts = 3
-	var p probe
-	bypass := schemaMoved
 	q.now = invalidate.Now()
+	q.hints.load(ctx)
+	rows, err := c.answer(ctx, q)
+	if err != nil {
+		q.hints.sources.spoil()
+	}
+	return rows, err
+}
+
+func (c *conn) answer(ctx context.Context, q *call) (driver.Rows, error) {
+	const attempts = 3
+	bypass := schemaMoved
 	for attempt := 0; bypass == schemaMoved && attempt < attempts && c.session != nil; attempt++ {
 		if err := c.understand(ctx, q, attempt > 0); err != nil {
 			return nil, err
 		}
+		if bypass = c.admit(ctx, q); bypass != "" {
+			break
+		}
 		var e *entry
-		if e, bypass = c.lookup(ctx, q, &p); e != nil {
-			c.skipped = skipped{q.text, q.args}
-			return c.replay(&e.result, nil), nil
+		if e, bypass = q.find(ctx); e != nil {
+			return c.serve(ctx, q, e)
 		}
-		if bypass != "" {
-			continue
+		if bypass == "" || q.keepsAnyway(bypass) {
+			if rows, err := c.miss(ctx, q, &bypass); rows != nil || err != nil {
+				return rows, err
+			}
 		}
-		// The key came from what the connection was thought to be. Only now is it dialled.
-		if err := c.wake(ctx); err != nil {
-			return nil, err
-		}
-		if c.session.identity != q.st.identity || c.session.Unsafe != "" || c.tx.status != dialect.TxIdle && !c.tx.sees(q.plan.Reads) || q.now >= q.plan.expires {
-			bypass = schemaMoved
-		}
-	}
-
-	if bypass == "" {
-		stamp, access := c.session.db.tracker.Stamp(ctx, q.plan.Reads, q.plan.generation)
-		if access == invalidate.Granted {
-			return c.fill(ctx, q, &p, stamp)
-		}
-		bypass = accessReasons[access]
 	}
 	return c.pass(ctx, q, bypass)
 }
 
-// lookup returns the query's entry, or else the reason why its result must not be stored, if there is one.
-func (c *conn) lookup(ctx context.Context, q *call, p *probe) (_ *entry, bypass string) {
-	if bypass = c.admit(ctx, q, p); bypass != "" {
-		return nil, bypass
-	}
-	cache, db, shape := c.cache, c.session.db, q.st.shape
-	e := cache.fromMemory(q, p)
-	if e == nil && !shape.wants(&cache.shapes, p.hash) {
-		return nil, "rarely repeated"
-	}
-
-	if !db.quiet(ctx) {
-		return nil, accessReasons[invalidate.Writing]
-	}
-	if access := db.tracker.Lease(ctx, q.plan.Reads, q.now); access != invalidate.Granted {
-		return nil, accessReasons[access]
-	}
-	if db.tracker.Generation() != q.plan.generation {
-		return nil, schemaMoved
-	}
-	if e != nil && p.accepts(e, q, db.tracker) {
-		shape.memoryHits.Add(1)
-		return e, ""
-	}
-	if e != nil && !shape.wants(&cache.shapes, p.hash) {
-		return nil, "rarely repeated"
-	}
-	if e = cache.fromShared(ctx, db.tracker, q, p); e != nil && p.accepts(e, q, db.tracker) {
-		cache.toMemory(db.tracker, q, p, e)
-		shape.sharedHits.Add(1)
-		return e, ""
-	}
-	return nil, ""
-}
-
-// admit says why the call must go to the database, or else works out its key.
-func (c *conn) admit(ctx context.Context, q *call, p *probe) (bypass string) {
-	opts := &c.cache.opts
-	if bypass = cmp.Or(q.plan.bypass, c.session.Unsafe); bypass != "" {
+// admit says why the call must go to the database, or else sets up its search. Either way it sets the search's
+// database only if the plan's tags cover all that the result depends on.
+func (c *conn) admit(ctx context.Context, q *call) (bypass string) {
+	q.db = nil
+	if bypass = c.obstacle(ctx, q); bypass != "" {
 		return bypass
 	}
-	p.hints.gather(ctx, &q.st.Hints)
-	switch {
+	q.db, q.shape, q.tables, q.generation = c.session.db, q.st.shape, q.plan.Reads, q.plan.generation
+
+	opts := &c.cache.opts
+	switch q.hints.with(&q.st.Hints); {
 	case opts.Mode == ModeOff:
 		return "cache off"
-	case p.hints.off:
+	case q.hints.off:
+		q.db = nil
 		return "hint"
-	case opts.Mode == ModeHinted && !p.hints.given():
+	case opts.Mode == ModeHinted && !q.hints.given():
 		return "no hint"
-	case q.plan.Scoped && p.hints.scope == "":
+	}
+	if c.key, bypass = appendArgs(c.key[:0], c.cache.dialect, q); bypass != "" {
+		q.db = nil
+		return bypass
+	}
+	q.identity, q.subject, q.key, q.hash = q.st.identity, q.st.Text, c.key, maphash.Bytes(seed, c.key)^q.st.hash
+	q.ttl, q.alone = cmp.Or(q.hints.ttl, opts.TTL), c.tx.status != dialect.TxIdle
+	// Another connection would have neither this one's settings nor its private database.
+	q.reloadable = (!c.altered || !c.cache.uniform) && !q.plan.Scoped && !c.session.Private
+	return ""
+}
+
+// obstacle says why the query might give another result here than elsewhere with the same key.
+func (c *conn) obstacle(ctx context.Context, q *call) string {
+	switch {
+	case q.plan.bypass != "":
+		return q.plan.bypass
+	case c.session.Unsafe != "":
+		return c.session.Unsafe
+	case q.plan.Scoped && q.hints.scope == "":
 		return "row-level security"
 	case ctx.Err() != nil:
 		return "cancelled"
@@ -119,37 +96,74 @@ func (c *conn) admit(ctx context.Context, q *call, p *probe) (bypass string) {
 	case c.suspect && c.hidden(ctx, q.plan.Relations):
 		return "temporary table"
 	}
-
-	if c.key, bypass = appendArgs(c.key[:0], c.cache.dialect, q, p.hints.scope); bypass == "" {
-		p.args, p.hash = c.key, maphash.Bytes(seed, c.key)^q.st.hash
-		p.ttl = cmp.Or(p.hints.ttl, opts.TTL)
-	}
-	return bypass
+	return ""
 }
 
-// fill runs a query that missed. It reads ahead, because callers often stop before the end, and stores the
-// result if it turns out complete and small enough.
-func (c *conn) fill(ctx context.Context, q *call, p *probe, stamp invalidate.Stamp) (driver.Rows, error) {
-	cache, tracker := c.cache, c.session.db.tracker
-	sent := invalidate.Now()
-	rows, err := c.run(ctx, q, &execution{conn: c, plan: q.plan, kind: q.st.Kind})
-	if err != nil {
-		q.st.shape.misses.Add(1)
+func (c *conn) serve(ctx context.Context, q *call, e *entry) (driver.Rows, error) {
+	q.report(ctx, c.cache, q.outcome, "")
+	q.hints.sources.addEntry(&q.search, e)
+	if c.cache.verifies(q) {
+		return c.verify(ctx, q, e)
+	}
+	if q.due(e) {
+		c.reloadQuery(ctx, q, e)
+	}
+	c.skipped = skipped{q.text, q.args}
+	return c.replay(&e.result, nil), nil
+}
+
+// miss gets the result from whoever is fetching it, or fetches and stores it. If it returns nothing, it has set
+// the reason why not.
+func (c *conn) miss(ctx context.Context, q *call, bypass *string) (driver.Rows, error) {
+	defer func() { q.release(ctx.Err() != nil || *bypass == schemaMoved) }()
+	if q.stamp = (invalidate.Stamp{}); *bypass == "" {
+		var e *entry
+		if e, *bypass = q.claim(ctx); e != nil {
+			return c.serve(ctx, q, e)
+		} else if *bypass != "" && !q.keepsAnyway(*bypass) {
+			return nil, nil
+		}
+	}
+	// The key came from what the connection was thought to be. Only now is it dialled.
+	if err := c.wake(ctx); err != nil {
 		return nil, err
 	}
-	result, complete, failure := rows.readAhead(cache.opts.MaxResultBytes, p.hints.maxRows)
+	if c.session.identity != q.identity || q.now >= q.plan.expires || c.obstacle(ctx, q) != "" {
+		*bypass = schemaMoved
+		return nil, nil
+	}
+	return c.fill(ctx, q)
+}
 
+// fill stores the result if it turns out complete and small enough.
+func (c *conn) fill(ctx context.Context, q *call) (driver.Rows, error) {
+	q.report(ctx, c.cache, Miss, "")
+	sent := invalidate.Now()
+	rows, result, failure, err := c.fetch(ctx, q)
+	if err != nil {
+		return nil, err
+	}
 	cost := invalidate.Now() - sent
-	tracker.Cost(q.plan.Reads, cost)
-	q.st.shape.missed(cost, p.outdated || !complete, cache.shared != nil)
-	if !complete && failure == nil {
-		rows.ahead = &replay{conn: c, result: result}
-		return rows, nil
+	q.db.tracker.Cost(q.tables, cost)
+	q.shape.missed(cost, q.outdated, !rows.closed, c.cache.shared != nil)
+	if rows.closed && failure == nil {
+		tags := q.plan.ReadTags(q.args, result)
+		q.hints.sources.add(&q.search, tags)
+		q.keep(sent, result, tags)
+	} else {
+		q.hints.sources.addUnseen(q)
 	}
-	if failure == nil {
-		cache.keep(tracker, q, p, stamp, sent, result)
+	return rows.resume(result, failure), nil
+}
+
+// fetch runs a cacheable query and reads ahead, because callers often stop before the end.
+func (c *conn) fetch(ctx context.Context, q *call) (*stream, *codec.Result, *failure, error) {
+	rows, err := c.run(ctx, q, &execution{conn: c, plan: q.plan, kind: q.st.Kind, sources: q.hints.sources})
+	if err != nil {
+		return nil, nil, nil, err
 	}
-	return c.replay(result, failure), nil
+	result, failure := rows.readAhead(c.cache.opts.MaxResultBytes, q.hints.maxRows)
+	return rows, result, failure, nil
 }
 
 // pass runs a query whose result is not stored. It may be a write.

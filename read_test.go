@@ -240,7 +240,7 @@ func TestQueriesThatNeverRepeatStopBeingStoredUntilTheyDo(t *testing.T) {
 	stored := func(keys ...uint64) (n int) {
 		for _, key := range keys {
 			if s.wants(&all, maphash.Comparable(seed, key)) {
-				s.missed(100*time.Microsecond, false, true)
+				s.missed(100*time.Microsecond, false, false, true)
 				n++
 			}
 		}
@@ -256,7 +256,7 @@ func TestQueriesThatNeverRepeatStopBeingStoredUntilTheyDo(t *testing.T) {
 		t.Error("a repeat is not stored")
 	}
 	for key := range uint64(1000) {
-		s.memoryHits.Add(10)
+		s.counts[MemoryHit].Add(10)
 		stored(6000 + key)
 	}
 	if stored(8000) != 1 {

@@ -98,6 +98,9 @@ func (r *realm) leave(db *database) {
 
 // void invalidates for a change that has already shown.
 func (r *realm) void(ctx context.Context, change invalidate.Change) error {
+	if change.Reach == invalidate.Nothing {
+		return nil
+	}
 	w, err := r.tracker.Open(ctx, change)
 	if err == nil {
 		w.Close()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"hash/maphash"
 	"strings"
+	"time"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
@@ -40,17 +41,82 @@ func (c *conn) readSession(ctx context.Context) error {
 	}
 	s.identity = digest(c.cache.traits.Name, c.cache.identity, state.Database, state.Key, strings.Join(state.Env.Path, "\x00"))
 	s.hash = maphash.String(seed, s.identity)
-	c.session, c.unread = s, 0
-	if !c.altered && !state.Private {
+	if !c.altered {
 		c.cache.setBaseline(s)
 	}
-	if old != nil {
-		c.cache.leave(old.db)
+	c.setSession(s)
+	return nil
+}
+
+// renewSession gets a newer session if it can, and fails only if the database is out of reach.
+func (c *conn) renewSession(ctx context.Context) error {
+	if c.inner == nil {
+		return c.assumeOrDial(ctx)
 	}
-	if state.ManualCommit {
+	old := c.session
+	err := c.wake(ctx)
+	if err == nil && c.session == old && c.streams == 0 && c.txStatus(ctx, false) != dialect.TxFailed {
+		_ = c.readSession(ctx) // The caller sees that the session is still the old one.
+	}
+	return err
+}
+
+// assumeOrDial gives a connection that has not been dialled the session of a new one. If that is not known, one
+// connection finds it out while the others wait, so that a burst of hits does not become a burst of dials.
+func (c *conn) assumeOrDial(ctx context.Context) error {
+	cache := c.cache
+	if !cache.uniform {
+		return c.dial(ctx)
+	}
+	if c.assume() {
+		return nil
+	}
+	select {
+	case cache.scout <- struct{}{}:
+		defer func() { <-cache.scout }()
+	case <-time.After(time.Second): // The database may be down, and each caller should hear so soon.
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if c.assume() {
+		return nil
+	}
+	return c.dial(ctx)
+}
+
+func (c *conn) assume() bool {
+	s := c.cache.holdBaseline()
+	if s == nil {
+		return false
+	}
+	if s.Private || s == c.session || s.generation != s.db.catalog(invalidate.Now()).generation {
+		c.cache.leave(s.db)
+		return false
+	}
+	c.setSession(s)
+	return true
+}
+
+// setSession takes over the caller's hold on the session's database.
+func (c *conn) setSession(s *session) {
+	if c.session != nil {
+		c.cache.leave(c.session.db)
+	}
+	c.session, c.unread = s, 0
+	if s.ManualCommit {
 		c.tx.status = dialect.TxOpen
 	}
-	return nil
+}
+
+// holdBaseline returns the baseline, if there is one, for the caller to leave its database.
+func (c *Cache) holdBaseline() *session {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.baseline.Load()
+	if s != nil {
+		s.db.users++
+	}
+	return s
 }
 
 // setBaseline also keeps the database's tracker going while the pool has no connection.
@@ -101,7 +167,9 @@ func (c *conn) note(ctx context.Context, effects sqltext.Effects) {
 		}
 	}
 	if effects&sqltext.Temporary != 0 {
-		c.suspect, c.shadowed = true, nil
+		// Temporary views and triggers show in the session.
+		c.suspect, c.shadowed, c.altered = true, nil, true
+		c.unread |= sqltext.Settings | sqltext.Naming
 	}
 	if effects&sqltext.LocksTables != 0 {
 		c.locked = true

@@ -6,7 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/invalidate"
 )
 
 const (
@@ -21,15 +23,21 @@ const (
 type shape struct {
 	text string
 
-	memoryHits, sharedHits, misses, writes atomic.Uint64
+	counts                         [outcomes]atomic.Uint64
+	reloads, verified, differences atomic.Uint64
+	// cost is the database's recent time for one query, or zero. oversized is set if the last result was.
+	cost      atomic.Int64
+	oversized atomic.Bool
 	// thrift is 0 while every result is stored. At 1 only those of queries seen before are, and each step
 	// beyond halves the share of keys.
 	thrift atomic.Int32
 
 	mu       sync.Mutex
 	bypasses map[string]uint64
-	// cost is the database's recent time for one query.
-	cost time.Duration
+	// tables and reach are from the last plan. voided counts the misses that a write caused.
+	tables []catalog.Name
+	reach  invalidate.Reach
+	voided uint64
 	// The rest is since the last review. overhead is the time that a miss adds.
 	hitsBefore               uint64
 	filled, wasted, declined int
@@ -39,7 +47,7 @@ type shape struct {
 type shapes struct {
 	mu     sync.RWMutex
 	byText map[string]*shape
-	// other has the statements that are neither reads nor writes, and those past the bound.
+	// other has the statements that neither read nor write, and those past the bound.
 	other shape
 
 	makeSeen sync.Once
@@ -47,11 +55,15 @@ type shapes struct {
 }
 
 func (all *shapes) of(st *sqltext.Statement) *shape {
-	if st.Kind != sqltext.Read && st.Kind != sqltext.Write {
-		return &all.other
+	if st.Kind == sqltext.Harmless && len(st.Calls) == 0 {
+		return &all.other // Savepoints alone would fill the table.
 	}
+	return all.named(st.Shape)
+}
+
+func (all *shapes) named(text string) *shape {
 	all.mu.RLock()
-	s := all.byText[st.Shape]
+	s := all.byText[text]
 	all.mu.RUnlock()
 	if s != nil {
 		return s
@@ -59,14 +71,14 @@ func (all *shapes) of(st *sqltext.Statement) *shape {
 
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if s = all.byText[st.Shape]; s == nil {
+	if s = all.byText[text]; s == nil {
 		if len(all.byText) >= mostShapes {
 			return &all.other
 		}
 		if all.byText == nil {
 			all.byText = map[string]*shape{}
 		}
-		s = &shape{text: st.Shape}
+		s = &shape{text: text}
 		all.byText[s.text] = s
 	}
 	return s
@@ -92,20 +104,36 @@ func (s *shape) wants(all *shapes, hash uint64) bool {
 	return false
 }
 
-// missed counts a query that was sent with its result to be stored. Wasted says that an earlier result of it
-// was void before this, or that this one was not fit to store.
-func (s *shape) missed(cost time.Duration, wasted, shared bool) {
-	const weight, localOverhead, sharedOverhead = 8, 10 * time.Microsecond, 100 * time.Microsecond
-	s.misses.Add(1)
+func (s *shape) usualCost() time.Duration { return time.Duration(s.cost.Load()) }
+
+func (s *shape) learnCost(cost time.Duration) {
+	const weight = 8
+	usual := cmp.Or(s.usualCost(), cost)
+	s.cost.Store(int64(usual + (cost-usual)/weight))
+}
+
+func (s *shape) storable() bool { return !s.oversized.Load() }
+
+func (s *shape) hits() uint64 {
+	return s.counts[MemoryHit].Load() + s.counts[SharedHit].Load() + s.counts[StaleHit].Load()
+}
+
+// missed follows a query that was sent with its result to be stored. Outdated says that a write had voided an
+// earlier result of it.
+func (s *shape) missed(cost time.Duration, outdated, oversized, shared bool) {
+	const localOverhead, sharedOverhead = 10 * time.Microsecond, 100 * time.Microsecond
+	s.learnCost(cost)
+	s.oversized.Store(oversized)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cost = cmp.Or(s.cost, cost)
-	s.cost += (cost - s.cost) / weight
 	if s.overhead = localOverhead; shared {
 		s.overhead = sharedOverhead
 	}
 	s.filled++
-	if wasted {
+	if outdated {
+		s.voided++
+	}
+	if outdated || oversized {
 		s.wasted++
 	}
 	s.review()
@@ -123,16 +151,22 @@ func (s *shape) review() {
 	if thrift == 0 && s.filled < patience || s.filled+s.declined < window {
 		return
 	}
-	hits := s.memoryHits.Load() + s.sharedHits.Load()
-	gain, loss := time.Duration(hits-s.hitsBefore)*s.cost, time.Duration(misses)*s.overhead
+	hits, cost := s.hits(), s.usualCost()
+	gain, loss := time.Duration(hits-s.hitsBefore)*cost, time.Duration(misses)*s.overhead
 	switch {
-	case gain < loss && s.overhead > s.cost/negligible:
+	case gain < loss && s.overhead > cost/negligible:
 		thrift = min(thrift+1, mostThrift)
 	case thrift > 1 && gain >= 2*loss, thrift == 1 && gain > 2*time.Duration(s.filled+s.declined)*s.overhead:
 		thrift--
 	}
 	s.thrift.Store(thrift)
 	s.hitsBefore, s.filled, s.wasted, s.declined = hits, 0, 0, 0
+}
+
+func (s *shape) planned(tables []catalog.Name, reach invalidate.Reach) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tables, s.reach = tables, reach
 }
 
 func (s *shape) bypassed(reason string) {

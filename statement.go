@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/plan"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
@@ -59,13 +58,17 @@ type call struct {
 	args []driver.NamedValue
 	// stmt is set if it runs as a prepared statement.
 	stmt *stmt
-	now  invalidate.Instant
+	// search has the time and the hints of every call, and the rest only for a query that may be cached.
+	search
 
 	st   *statement
 	plan *statementPlan
 	// doubtful is set if the names in the text may mean something else than the plan takes them to.
 	doubtful bool
 }
+
+// standIn returns a call to be judged by its text, while the driver sends something else or nothing.
+func standIn(text string) *call { return &call{text: text, search: search{now: invalidate.Now()}} }
 
 func (c *Cache) statement(s *session, text string) *statement {
 	hash := maphash.String(seed, text) ^ s.hash
@@ -102,12 +105,10 @@ func (c *conn) understand(ctx context.Context, q *call, current bool) error {
 
 	known := s.db.catalog(q.now)
 	if c.needsSession(q.st, known) {
-		if err := c.wake(ctx); err != nil {
+		if err := c.renewSession(ctx); err != nil {
 			return err
 		}
-		if c.session == s && (c.streams > 0 || c.txStatus(ctx, false) == dialect.TxFailed || c.readSession(ctx) != nil) {
-			q.doubtful = true
-		}
+		q.doubtful = c.session == s
 		if s = c.session; q.st.identity != s.identity {
 			q.st = c.cache.statement(s, q.text)
 		}
@@ -138,6 +139,9 @@ func (c *conn) plan(ctx context.Context, q *call, known *knownCatalog) *statemen
 		c.cache.faults.Add(1)
 		c.cache.warn("catalog", "cannot read the catalog, so reads are not cached and writes invalidate everything; "+
 			"check that the account may open another connection", "error", err)
+	}
+	if q.st.shape != &c.cache.shapes.other {
+		q.st.shape.planned(p.Relations, p.Reach)
 	}
 	if p.Provisional {
 		p.expires = min(p.expires, q.now+provisionalLife)

@@ -1,35 +1,61 @@
 package cachedsql
 
-// Stats is a snapshot of what a cache has done since it was opened. Every SELECT that writes nothing counts as
-// one hit, miss or bypass.
-type Stats struct {
-	// Hits is the sum of MemoryHits, from the process, and SharedHits, from Redis.
-	Hits, MemoryHits, SharedHits uint64
-	// Misses went to the database, and their results were stored if they were complete and small enough.
-	Misses uint64
-	// Bypasses went to the database with nothing stored. BypassReasons has the count for each reason.
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+// Counts says what became of some statements. Every SELECT that writes nothing, and every [Fetch], counts as one
+// hit, miss or bypass.
+type Counts struct {
+	// Hits is the sum of the three kinds of hit that [Outcome] describes.
+	Hits, MemoryHits, SharedHits, StaleHits uint64
+	// Misses includes the Voided ones, which found an entry that a write had invalidated.
+	Misses, Voided uint64
+	// BypassReasons divides up the Bypasses.
 	Bypasses      uint64
 	BypassReasons map[string]uint64
-	// Writes counts the statements that invalidated something.
-	Writes uint64
+	// Writes counts the statements that invalidated something, and WideWrites those that invalidated all tables.
+	Writes, WideWrites uint64
+	// Reloads counts the queries sent in the background.
+	Reloads uint64
+	// Verified counts the hits that were compared with the database, and Differences those that were wrong.
+	Verified, Differences uint64
+	// Saved is the hits times what such a query has lately taken on the database.
+	Saved time.Duration
+}
+
+// Stats is a snapshot of what a cache has done since it was opened. It has no argument and no literal.
+type Stats struct {
+	Counts
+	// WriteWait is the time that writes have spent telling other processes and waiting for their leases.
+	WriteWait time.Duration
 	// Faults counts failed or late calls to Redis, damaged entries, and failures of the cache's own queries.
 	Faults uint64
-
 	// Entries and Bytes measure the in-process tier.
 	Entries int
 	Bytes   int64
 }
 
-// Stats returns the cache's counts.
+// StatementStats are the counts for the statements that differ only in their values.
+type StatementStats struct {
+	// Shape is the text with ? for each value. It is empty for statements past the first 2,048 shapes.
+	Shape string
+	// Tables has the tables and views that it reads or writes, as "schema.name".
+	Tables []string
+	Counts
+}
+
+// Stats returns the cache's totals.
 func (c *Cache) Stats() Stats {
-	stats := Stats{BypassReasons: map[string]uint64{}, Faults: c.faults.Load()}
-	c.shapes.mu.RLock()
-	stats.add(&c.shapes.other)
-	for _, s := range c.shapes.byText {
-		stats.add(s)
+	stats := Stats{Faults: c.faults.Load(), WriteWait: time.Duration(c.writeWait.Load())}
+	for _, s := range c.shapes.list() {
+		stats.add(s.stats().Counts)
 	}
-	c.shapes.mu.RUnlock()
-	stats.Hits = stats.MemoryHits + stats.SharedHits
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -47,15 +73,79 @@ func (c *Cache) Stats() Stats {
 	return stats
 }
 
-func (stats *Stats) add(s *shape) {
-	stats.MemoryHits += s.memoryHits.Load()
-	stats.SharedHits += s.sharedHits.Load()
-	stats.Misses += s.misses.Load()
-	stats.Writes += s.writes.Load()
+// StatementStats returns the counts for each shape of statement that has run, busiest first.
+func (c *Cache) StatementStats() []StatementStats {
+	var all []StatementStats
+	for _, s := range c.shapes.list() {
+		if stats := s.stats(); stats.calls() > 0 {
+			all = append(all, stats)
+		}
+	}
+	slices.SortFunc(all, func(a, b StatementStats) int {
+		return cmp.Or(cmp.Compare(b.calls(), a.calls()), cmp.Compare(a.Shape, b.Shape))
+	})
+	return all
+}
+
+// TableStats returns the counts by "schema.name". A statement counts for each of its tables.
+func (c *Cache) TableStats() map[string]Counts {
+	tables := map[string]Counts{}
+	for _, s := range c.StatementStats() {
+		for _, table := range s.Tables {
+			sum := tables[table]
+			sum.add(s.Counts)
+			tables[table] = sum
+		}
+	}
+	return tables
+}
+
+func (all *shapes) list() []*shape {
+	all.mu.RLock()
+	defer all.mu.RUnlock()
+	return append(slices.Collect(maps.Values(all.byText)), &all.other)
+}
+
+func (s *shape) stats() StatementStats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for reason, n := range s.bypasses {
-		stats.Bypasses += n
-		stats.BypassReasons[reason] += n
+	n := Counts{
+		MemoryHits: s.counts[MemoryHit].Load(), SharedHits: s.counts[SharedHit].Load(), StaleHits: s.counts[StaleHit].Load(),
+		Misses: s.counts[Miss].Load(), Voided: s.voided, Bypasses: s.counts[Bypass].Load(), BypassReasons: maps.Clone(s.bypasses),
+		Writes: s.counts[Write].Load(), Reloads: s.reloads.Load(), Verified: s.verified.Load(), Differences: s.differences.Load(),
+	}
+	n.Hits = n.MemoryHits + n.SharedHits + n.StaleHits
+	n.Saved = time.Duration(n.Hits) * s.usualCost()
+	if s.reach > invalidate.Tagged {
+		n.WideWrites = n.Writes
+	}
+	stats := StatementStats{Shape: s.text, Counts: n}
+	for _, table := range s.tables {
+		stats.Tables = append(stats.Tables, table.Schema+"."+table.Name)
+	}
+	return stats
+}
+
+func (n *Counts) calls() uint64 { return n.Hits + n.Misses + n.Bypasses + n.Writes }
+
+func (n *Counts) add(more Counts) {
+	n.Hits += more.Hits
+	n.MemoryHits += more.MemoryHits
+	n.SharedHits += more.SharedHits
+	n.StaleHits += more.StaleHits
+	n.Misses += more.Misses
+	n.Voided += more.Voided
+	n.Bypasses += more.Bypasses
+	n.Writes += more.Writes
+	n.WideWrites += more.WideWrites
+	n.Reloads += more.Reloads
+	n.Verified += more.Verified
+	n.Differences += more.Differences
+	n.Saved += more.Saved
+	for reason, count := range more.BypassReasons {
+		if n.BypassReasons == nil {
+			n.BypassReasons = map[string]uint64{}
+		}
+		n.BypassReasons[reason] += count
 	}
 }

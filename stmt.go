@@ -32,9 +32,9 @@ type stmt struct {
 // PrepareContext implements driver.ConnPrepareContext.
 func (c *conn) PrepareContext(ctx context.Context, text string) (driver.Stmt, error) {
 	s := &stmt{conn: c, text: text}
-	q := call{text: text, now: invalidate.Now()}
+	q := standIn(text)
 	if c.session != nil {
-		if err := c.understand(ctx, &q, false); err != nil {
+		if err := c.understand(ctx, q, false); err != nil {
 			return nil, err
 		}
 		s.last = q.st

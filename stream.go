@@ -29,11 +29,11 @@ type stream struct {
 }
 
 // readAhead reads rows until the end, an error or a limit. Only at a limit does it leave the stream open.
-func (s *stream) readAhead(maxBytes int64, maxRows int) (result *codec.Result, complete bool, f *failure) {
+func (s *stream) readAhead(maxBytes int64, maxRows int) (result *codec.Result, f *failure) {
 	result = &codec.Result{Columns: codec.Columns(s.inner)}
 	width := len(result.Columns)
 	if width == 0 {
-		return result, false, nil
+		return result, nil
 	}
 	row := make([]driver.Value, width)
 	for size, rows := int64(0), 1; ; rows++ {
@@ -42,9 +42,9 @@ func (s *stream) readAhead(maxBytes int64, maxRows int) (result *codec.Result, c
 			if err != io.EOF { //nolint:errorlint // As database/sql compares it.
 				f.next = err
 			} else if f.closing == nil {
-				return result, true, nil
+				return result, nil
 			}
-			return result, false, f
+			return result, f
 		}
 		storable := true
 		for _, cell := range row {
@@ -57,9 +57,18 @@ func (s *stream) readAhead(maxBytes int64, maxRows int) (result *codec.Result, c
 			size += int64(held)
 		}
 		if !storable || size > maxBytes || maxRows > 0 && rows > maxRows {
-			return result, false, nil
+			return result, nil
 		}
 	}
+}
+
+// resume returns the rows for the caller after readAhead.
+func (s *stream) resume(result *codec.Result, f *failure) driver.Rows {
+	if s.closed {
+		return s.conn.replay(result, f)
+	}
+	s.ahead = &replay{conn: s.conn, result: result}
+	return s
 }
 
 // replaying reports whether the next row is one that was read ahead, and lets go of those once they are over.

@@ -87,6 +87,7 @@ func (c *conn) undo() {
 	}
 	if c.tx.changed&sqltext.Temporary != 0 {
 		c.shadowed = nil
+		c.unread |= sqltext.Settings | sqltext.Naming
 	}
 }
 
@@ -97,8 +98,8 @@ func (c *conn) endTx() {
 
 // BeginTx implements driver.ConnBeginTx.
 func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
-	// The text is not sent. It stands for what the driver sends, which on MySQL commits what went before.
-	x, err := c.begin(ctx, &call{text: "BEGIN", now: invalidate.Now()}, "")
+	// On MySQL this commits what went before.
+	x, err := c.begin(ctx, standIn("BEGIN"), "")
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +126,7 @@ type tx struct {
 
 func (t *tx) Commit() error {
 	// Once a commit has been asked for, the end of the context no longer stops it.
-	x, err := t.conn.begin(context.WithoutCancel(t.ctx), &call{text: "COMMIT", now: invalidate.Now()}, "")
+	x, err := t.conn.begin(context.WithoutCancel(t.ctx), standIn("COMMIT"), "")
 	if err != nil {
 		_ = t.Rollback() // database/sql takes the transaction to be over, and the first error says why.
 		return err

@@ -14,6 +14,7 @@ import (
 // exec is the one path of every Exec: understand, open, run, close.
 func (c *conn) exec(ctx context.Context, q *call) (driver.Result, error) {
 	q.now = invalidate.Now()
+	q.hints.load(ctx)
 	x, err := c.begin(ctx, q, "no rows asked for")
 	if err != nil {
 		return nil, err
@@ -31,6 +32,8 @@ type execution struct {
 	kind sqltext.Kind
 	// write is set if the statement can make changes visible.
 	write *openWrite
+	// sources are those of the fragment that the statement runs for, if any.
+	sources *sources
 }
 
 // schemaTag is leased to learn of DDL.
@@ -45,6 +48,7 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (execution, er
 	}
 	if c.session == nil && (c.streams > 0 || c.readSession(ctx) != nil) {
 		c.altered, c.suspect, c.tx.status = true, true, dialect.TxUnknown
+		q.hints.sources.spoil()
 		return x, nil
 	}
 	err := c.understand(ctx, q, true)
@@ -56,20 +60,25 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (execution, er
 	if err != nil {
 		return x, err
 	}
-	x.plan, x.kind = q.plan, q.st.Kind
+	x.plan, x.kind, x.sources, q.shape = q.plan, q.st.Kind, q.hints.sources, q.st.shape
+	if q.st.Kind == sqltext.Harmless && len(q.st.Tables)+len(q.st.Calls) > 0 {
+		q.hints.sources.spoil()
+	}
 
 	if q.plan.Effects&sqltext.Recalls != 0 {
 		c.rerun(ctx)
 	}
 	change := c.change(ctx, q)
 	if change.Reach != invalidate.Nothing {
-		q.st.shape.writes.Add(1)
+		q.report(ctx, c.cache, Write, "")
+		q.hints.sources.spoil()
 		if q.plan.Effects&sqltext.Recalls == 0 {
 			c.txStatus(ctx, false)
 		}
 		c.tx.pending.Add(&change)
 	} else if q.st.Kind == sqltext.Read {
-		q.st.shape.bypassed(bypass)
+		q.report(ctx, c.cache, Bypass, bypass)
+		q.hints.sources.addUnseen(q)
 	}
 
 	effect := txEffect(q.plan.Plan, q.st.Kind)
@@ -118,6 +127,9 @@ func (c *conn) change(ctx context.Context, q *call) invalidate.Change {
 func (x *execution) end(err error) {
 	c := x.conn
 	c.skipped = skipped{}
+	if err != nil {
+		x.sources.spoil()
+	}
 	x.write.close(c, err)
 	if x.plan != nil {
 		c.advance(txEffect(x.plan.Plan, x.kind), x.plan.Effects, x.kind, err)
@@ -138,7 +150,9 @@ func (c *conn) open(ctx context.Context, change *invalidate.Change, exclusive bo
 	var own invalidate.Change
 	own.Add(change)
 	db := c.session.db
+	began := invalidate.Now()
 	write, err := db.tracker.Open(ctx, own)
+	c.cache.writeWait.Add(int64(invalidate.Now() - began))
 	if err != nil {
 		// With the database itself gone, the caller should hear that, and try another connection.
 		if ctx.Err() == nil && c.ping(ctx) != nil {

@@ -14,6 +14,8 @@ type Change struct {
 	Elsewhere []string
 	// Generation is that of the catalog from which the tags were worked out.
 	Generation uint64
+	// direct keeps the change from leading to a standing open.
+	direct bool
 }
 
 // Add merges another change into c, which stays bounded in size and never shares memory with the other.

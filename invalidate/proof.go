@@ -14,18 +14,25 @@ type Proof struct {
 	position, checked atomic.Uint64
 }
 
-// Init records that a result of the tables, which depends on the tags, was read after the stamp. It reports
-// false if the two disagree, as when another process saw another catalog.
-func (p *Proof) Init(stamp Stamp, tables, tags []Tag) bool {
-	p.tables, p.tags, p.epoch = tables, tags, stamp.Epoch
+// Init records that a result which depends on the tags was read after the stamp. The tags start with those of
+// whole tables. It reports false unless those include the expected ones, as when another process saw another
+// catalog.
+func (p *Proof) Init(stamp Stamp, expected, tags []Tag) bool {
+	p.tables, p.tags, p.epoch = slices.Clip(expected), tags, stamp.Epoch
 	p.position.Store(stamp.Position)
 	for _, tag := range tags {
-		if !slices.ContainsFunc(tables, func(table Tag) bool { return table.slot() == tag.slot() }) {
-			return false
+		if !slices.ContainsFunc(p.tables, func(table Tag) bool { return table.slot() == tag.slot() }) {
+			p.tables = append(p.tables, tag)
 		}
 	}
-	return !slices.ContainsFunc(tables, func(table Tag) bool { return !slices.Contains(tags, table) })
+	return !slices.ContainsFunc(expected, func(table Tag) bool { return !slices.Contains(tags, table) })
 }
+
+// Tables returns the tables that need a lease: the expected ones, then any others. It is read-only.
+func (p *Proof) Tables() []Tag { return p.tables }
+
+// Tags returns all that the entry depends on. It is read-only.
+func (p *Proof) Tags() []Tag { return p.tags }
 
 // Valid reports whether the database would give the entry's result. It needs a Lease on the entry's tables.
 func (t *Tracker) Valid(p *Proof) bool {

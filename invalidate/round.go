@@ -25,6 +25,9 @@ type round struct {
 	trusted     bool
 	trustedFrom Instant
 	failed      bool
+	// records are those of the reply, and epoch that of the view after it.
+	records []record
+	epoch   uint64
 }
 
 func newRound() *round { return &round{done: make(chan struct{})} }
@@ -101,7 +104,7 @@ func (t *Tracker) land(r *round, rep *reply) {
 	t.view.apply(rep, r.trusted)
 	t.grant(r, min(rep.lease, fenceless))
 	t.confirm(r, rep)
-	t.flying = nil
+	r.records, r.epoch, t.flying = rep.records, t.view.epoch.Load(), nil
 	close(r.done)
 }
 

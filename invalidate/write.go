@@ -38,7 +38,9 @@ func (t *Tracker) Open(ctx context.Context, c Change) (*Write, error) {
 	}
 	w = t.register(c)
 	clearAt, err := t.publish(ctx, w)
-	t.charge(c.Tables, max(clearAt, Now())-began)
+	if !c.direct {
+		t.charge(c.Tables, max(clearAt, Now())-began)
+	}
 	t.mu.Unlock()
 
 	if err == nil {

@@ -38,9 +38,11 @@ type Guard struct {
 	puts putQueue
 }
 
-// get is one call of Store.Get, made on another goroutine so that the caller can leave.
+// get is one call of Store.Get, or with lock set of Store.Add, made on another goroutine so that the caller can
+// leave.
 type get struct {
 	key   string
+	lock  time.Duration
 	up    *uptime
 	reply chan []byte
 }
@@ -60,12 +62,20 @@ func NewGuard(s Store, onChange func(err error)) *Guard {
 }
 
 // Get returns the value under key, or nil after a miss, any fault or the end of ctx. It waits at most 80 ms.
-func (g *Guard) Get(ctx context.Context, key string) []byte {
+func (g *Guard) Get(ctx context.Context, key string) []byte { return g.ask(ctx, &get{key: key}) }
+
+// Lock takes a lock that expires after ttl. It reports false only if someone else has it: the lock saves work,
+// so a fault must not stop any. It waits at most 80 ms.
+func (g *Guard) Lock(ctx context.Context, key string, ttl time.Duration) bool {
+	return g.ask(ctx, &get{key: key, lock: ttl}) == nil
+}
+
+func (g *Guard) ask(ctx context.Context, request *get) []byte {
 	up := g.uptime.Load()
 	if up.Err() != nil || ctx.Err() != nil {
 		return nil
 	}
-	request := &get{key: key, up: up, reply: make(chan []byte, 1)}
+	request.up, request.reply = up, make(chan []byte, 1)
 	select {
 	case g.gets <- request:
 	default:
@@ -96,7 +106,7 @@ func (g *Guard) addGetter(first *get) bool {
 	g.getters++
 	g.running.Go(func() {
 		for request := first; ; {
-			request.reply <- g.fetch(request.up, request.key)
+			request.reply <- g.fetch(request)
 			select {
 			case request = <-g.gets:
 			case <-g.life.Done():
@@ -109,8 +119,17 @@ func (g *Guard) addGetter(first *get) bool {
 
 // fetch calls the Store under a watchdog. Neither follows the caller's context: a caller that gives up is no
 // fault, and a stalled Store is found out even if every caller gives up early.
-func (g *Guard) fetch(up *uptime, key string) []byte {
+func (g *Guard) fetch(request *get) []byte {
+	up, key := request.up, request.key
 	watchdog := time.AfterFunc(getTimeout, func() { g.trip(up, key, errSlow) })
+	if request.lock > 0 {
+		defer watchdog.Stop()
+		held := []byte{1}
+		if added, err := g.store.Add(up, key, held, request.lock); added || err != nil {
+			return nil
+		}
+		return held
+	}
 	value, err := g.store.Get(up, key)
 	if !watchdog.Stop() {
 		return nil

@@ -133,10 +133,10 @@ func TestQueuedPutsAreBoundedInBytes(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fake, g guarded) {
 		f.setDelay.Store(int64(time.Second))
 		for range 40 {
-			g.Put("k", time.Minute, value(1<<20))
+			g.Put("k", time.Minute, value(1<<20), nil)
 		}
 		time.Sleep(time.Minute)
-		g.Put("k", time.Minute, value(1<<20))
+		g.Put("k", time.Minute, value(1<<20), nil)
 		time.Sleep(time.Minute)
 		if n := f.sets.Load(); n != 16+1 {
 			t.Errorf("%d values were stored", n)
@@ -149,14 +149,14 @@ func TestCloseFlushesPutsAndDoesNotHang(t *testing.T) {
 		f.setDelay.Store(int64(time.Millisecond))
 		f.getDelay.Store(int64(time.Minute))
 		for range 100 {
-			g.Put("k", time.Minute, value(1))
+			g.Put("k", time.Minute, value(1), nil)
 		}
-		g.Put("k", time.Minute, func() ([]byte, error) { return nil, errBroken })
+		g.Put("k", time.Minute, func() ([]byte, error) { return nil, errBroken }, nil)
 		go g.Get(t.Context(), "k")
 		synctest.Wait()
 		start := time.Now()
 		g.Close()
-		g.Put("k", time.Minute, value(1))
+		g.Put("k", time.Minute, value(1), nil)
 		if took := time.Since(start); f.sets.Load() != 100 || took > 250*time.Millisecond || g.Get(t.Context(), "k") != nil {
 			t.Errorf("stored %d in %v", f.sets.Load(), took)
 		}

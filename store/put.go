@@ -26,26 +26,46 @@ type putQueue struct {
 	closed bool
 }
 
+// put is a value to store or, without a TTL, a key to delete.
 type put struct {
 	key    string
 	ttl    time.Duration
 	encode func() ([]byte, error)
 	value  []byte
+	done   func()
+}
+
+func (p *put) finish() {
+	if p.done != nil {
+		p.done()
+	}
 }
 
 // Put stores what encode returns, in the background, and never waits. It drops the value if encode fails, the
-// Store is down or too much is queued. A Store that refuses the value is still used for Gets.
-func (g *Guard) Put(key string, ttl time.Duration, encode func() ([]byte, error)) {
+// Store is down or too much is queued. A Store that refuses the value is still used for Gets. Either way it
+// then calls done, if that is not nil.
+func (g *Guard) Put(key string, ttl time.Duration, encode func() ([]byte, error), done func()) {
+	if p := (put{key: key, ttl: ttl, encode: encode, done: done}); ttl <= 0 || !g.enqueue(p) {
+		p.finish()
+	}
+}
+
+// Unlock frees a lock in the background.
+func (g *Guard) Unlock(key string) { g.enqueue(put{key: key}) }
+
+func (g *Guard) enqueue(p put) bool {
 	q := &g.puts
 	q.mu.RLock()
 	defer q.mu.RUnlock()
-	if q.closed || ttl <= 0 || g.uptime.Load().Err() != nil {
-		return
+	if q.closed || g.uptime.Load().Err() != nil {
+		return false
 	}
 	select {
-	case q.toEncode <- put{key: key, ttl: ttl, encode: encode}:
+	case q.toEncode <- p:
+		return true
 	default:
 		g.faults.Add(1)
+		return false
 	}
 }
 
@@ -55,37 +75,42 @@ func (g *Guard) startPuts() {
 	q.workers.Go(func() {
 		defer close(q.toSet)
 		for p := range q.toEncode {
-			g.encode(p)
+			if !g.encode(p) {
+				p.finish()
+			}
 		}
 	})
 	for range setters {
 		q.workers.Go(func() {
 			for p := range q.toSet {
 				g.set(p)
+				p.finish()
 				q.bytes.Add(-int64(len(p.value)))
 			}
 		})
 	}
 }
 
-func (g *Guard) encode(p put) {
-	if g.uptime.Load().Err() != nil {
-		return
+func (g *Guard) encode(p put) (queued bool) {
+	err := g.uptime.Load().Err()
+	if err == nil && p.encode != nil {
+		p.value, err = p.encode()
+		p.encode = nil
 	}
-	value, err := p.encode()
 	if err != nil {
-		return
+		return false
 	}
-	q, size := &g.puts, int64(len(value))
+	q, size := &g.puts, int64(len(p.value))
 	if total := q.bytes.Add(size); total <= maxPutBytes || total == size {
 		select {
-		case q.toSet <- put{key: p.key, ttl: p.ttl, value: value}:
-			return
+		case q.toSet <- p:
+			return true
 		default:
 		}
 	}
 	q.bytes.Add(-size)
 	g.faults.Add(1)
+	return false
 }
 
 func (g *Guard) set(p put) {
@@ -95,10 +120,12 @@ func (g *Guard) set(p put) {
 	}
 	ctx, cancel := context.WithTimeout(up, callTimeout)
 	defer cancel()
-	if err := g.store.Set(ctx, p.key, p.value, p.ttl); err != nil && up.Err() == nil {
+	if p.ttl == 0 {
+		_ = g.store.Delete(ctx, p.key) // The lock expires anyway.
+	} else if err := g.store.Set(ctx, p.key, p.value, p.ttl); err != nil && up.Err() == nil {
 		g.faults.Add(1)
 		// A full or read-only Store still serves reads. Only a Get can tell that from an outage.
-		g.fetch(up, p.key)
+		g.fetch(&get{key: p.key, up: up})
 	}
 }
 

@@ -143,7 +143,7 @@ func TestGuardRidesOutARedisOutage(t *testing.T) {
 			g := guard(store.Redis(dial(t, server.Addr)))
 			defer g.Close()
 			works := func() bool {
-				g.Put("k", time.Minute, value(3))
+				g.Put("k", time.Minute, value(3), nil)
 				return len(g.Get(t.Context(), "k")) == 3
 			}
 			eventually(t, "a value is stored", works)
@@ -174,7 +174,7 @@ func TestFullRedisStillServesGets(t *testing.T) {
 	ok(t, client.ConfigSet(t.Context(), "maxmemory", "1").Err())
 	g := guard(store.Redis(client))
 	defer g.Close()
-	g.Put("other", time.Minute, value(1))
+	g.Put("other", time.Minute, value(1), nil)
 	eventually(t, "the Put is refused", func() bool { return g.Faults() > 0 })
 	eventually(t, "a Get hits", func() bool { return string(g.Get(t.Context(), "k")) == "v" })
 	for len(g.changes) > 0 {

@@ -1,0 +1,145 @@
+package cachedsql
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+// schemaMoved is the reason to start a search again.
+const schemaMoved = "schema change"
+
+var accessReasons = [...]string{
+	invalidate.Unavailable:  "log unavailable",
+	invalidate.Writing:      "write in progress",
+	invalidate.Unprofitable: "table written too often",
+}
+
+// A search looks for one entry, a query's or a fragment's, and stores it after a miss. It is the only way to the
+// tiers.
+type search struct {
+	now   invalidate.Instant
+	hints hints
+
+	db    *database
+	shape *shape
+	// identity, subject and key name the entry, and hash covers all three. key is a buffer that is reused.
+	identity, subject string
+	key               []byte
+	hash              uint64
+	// tables are those that the entry is known to depend on, by the catalog of that generation.
+	tables     []invalidate.Tag
+	generation uint64
+	ttl        time.Duration
+	// alone is set if the caller must not wait for another, who may be waiting for its locks. reloadable is set
+	// if the entry can be made anew in the background.
+	alone, reloadable bool
+
+	// outcome says how the entry was found, and outdated that one was found that a write had voided.
+	outcome  Outcome
+	outdated bool
+	// These are set by claim, for a caller that is to make the entry. stored is called once other processes can
+	// have it, or will not.
+	stamp  invalidate.Stamp
+	flight *flight
+	stored func()
+}
+
+// find returns an acceptable entry, or else the reason why none must be stored, if there is one.
+func (s *search) find(ctx context.Context) (e *entry, bypass string) {
+	const rare = "rarely repeated"
+	shapes := &s.db.cache.shapes
+	s.hints.refresh = min(s.hints.refresh, s.now)
+	if e = s.fromMemory(); e == nil && s.hints.refresh == 0 && !s.shape.wants(shapes, s.hash) {
+		return nil, rare
+	}
+	bypass = s.lease(ctx)
+	switch {
+	case e == nil:
+	case bypass == "" && s.accepts(ctx, e):
+		if s.outcome = MemoryHit; s.hints.stale > 0 {
+			e.currentAt.Store(int64(s.now))
+		}
+		return e, ""
+	case s.hints.stale > 0 && s.tolerates(e, bypass == ""):
+		s.outcome = StaleHit
+		return e, ""
+	case bypass == "" && s.hints.refresh == 0 && !s.shape.wants(shapes, s.hash):
+		return nil, rare
+	}
+	if bypass != "" {
+		return nil, bypass
+	}
+	s.outcome = SharedHit
+	return s.fromShared(ctx), ""
+}
+
+// lease makes sure that every write that has shown so far is known.
+func (s *search) lease(ctx context.Context) (bypass string) {
+	if !s.db.quiet(ctx) {
+		return accessReasons[invalidate.Writing]
+	}
+	if access := s.db.tracker.Lease(ctx, s.tables, s.now); access != invalidate.Granted {
+		return accessReasons[access]
+	}
+	if s.db.tracker.Generation() != s.generation {
+		return schemaMoved
+	}
+	return ""
+}
+
+// accepts judges an entry, wherever it came from, under the lease.
+func (s *search) accepts(ctx context.Context, e *entry) bool {
+	if s.now >= e.expires || s.now-e.born >= s.ttl || e.born < s.hints.refresh {
+		return false
+	}
+	// Only a fragment's entry knows all of its tables.
+	tracker := s.db.tracker
+	if tables := e.proof.Tables(); len(tables) > len(s.tables) && tracker.Lease(ctx, tables, s.now) != invalidate.Granted {
+		return false
+	}
+	s.outdated = !tracker.Valid(&e.proof)
+	return !s.outdated
+}
+
+// tolerates reports whether an entry was still right no longer ago than the caller allows.
+func (s *search) tolerates(e *entry, leased bool) bool {
+	currentAt := invalidate.Instant(e.currentAt.Load())
+	if leased && len(e.proof.Tables()) == len(s.tables) && s.db.tracker.Valid(&e.proof) {
+		currentAt = min(e.expires, e.born+s.ttl)
+	}
+	return s.reloadable && !s.alone && s.hints.refresh == 0 && s.now-currentAt <= s.hints.stale
+}
+
+// claim follows a miss. It returns the entry if another caller was making it. Otherwise this caller is to, and
+// must call release afterwards.
+func (s *search) claim(ctx context.Context) (e *entry, bypass string) {
+	if !s.alone && s.shape.storable() {
+		if e = s.takeTurn(ctx); e != nil {
+			return e, ""
+		}
+	}
+	var access invalidate.Access
+	s.stamp, access = s.db.tracker.Stamp(ctx, s.tables, s.generation)
+	return nil, accessReasons[access]
+}
+
+// release lets those who wait for the caller's entry go on, whether or not it has made one. With again set
+// and no entry, one of them takes over.
+func (s *search) release(again bool) {
+	if s.stored != nil {
+		s.stored()
+	}
+	if s.flight != nil {
+		s.flight.again = again
+		s.db.cache.flights.land(s.hash, s.flight)
+	}
+	s.stored, s.flight = nil, nil
+}
+
+// keepsAnyway reports whether a result is worth storing despite a bypass. It is never valid, but may be stale.
+func (s *search) keepsAnyway(bypass string) bool {
+	return s.hints.stale > 0 && s.reloadable && !s.alone && bypass != "" && slices.Contains(accessReasons[:], bypass)
+}
