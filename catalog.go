@@ -10,7 +10,7 @@ import (
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
-// catalogWait bounds a catalog query, which can meet a lock that the waiting caller holds. After a failure the
+// catalogWait bounds a catalog query, which can meet a lock that the waiting caller holds. If it is out of reach, the
 // catalog is left alone for catalogRest.
 const (
 	catalogWait = 2 * time.Second
@@ -62,8 +62,10 @@ func (r *catalogReader) use(caller context.Context, read func(context.Context) e
 
 	// The server may have dropped a connection that was idle, so one that fails gets a successor.
 	if r.own != nil {
-		if (!r.outdated.Swap(false) || r.db.attach(ctx, r.own) == nil) && read(ctx) == nil {
-			return nil
+		if !r.outdated.Swap(false) || r.db.attach(ctx, r.own) == nil {
+			if err := read(ctx); err == nil || r.own.Alive() {
+				return err
+			}
 		}
 		r.drop()
 	}
@@ -71,7 +73,8 @@ func (r *catalogReader) use(caller context.Context, read func(context.Context) e
 	if r.own, r.err = r.db.dial(ctx); r.err == nil {
 		r.err = read(ctx)
 	}
-	if r.err != nil && caller.Err() == nil {
+	// An error from a live connection is about these names, such as a lock on one of them.
+	if r.err != nil && caller.Err() == nil && (r.own == nil || !r.own.Alive() || ctx.Err() != nil) {
 		r.retryAt = invalidate.Now() + catalogRest
 	}
 	return r.err

@@ -124,8 +124,8 @@ func (c *conn) understand(ctx context.Context, q *call, current bool) error {
 func (c *conn) plan(ctx context.Context, q *call, known *knownCatalog) *statementPlan {
 	env := &c.session.Env
 	p := &statementPlan{generation: known.generation, expires: known.expires}
-	// A private database's catalog is read on this connection, and would show DDL that may yet be undone.
-	blind := c.session.Private && c.tx.pending.Reach == invalidate.Schema
+	// After DDL that is not committed, the catalog is out of date for this connection, and may be locked by it.
+	blind := c.tx.pending.Reach == invalidate.Schema
 	var err error
 	if !blind {
 		p.Plan, err = known.planner.Plan(ctx, q.st.Statement, env)
@@ -138,7 +138,7 @@ func (c *conn) plan(ctx context.Context, q *call, known *knownCatalog) *statemen
 	if err != nil && ctx.Err() == nil {
 		c.cache.faults.Add(1)
 		c.cache.warn("catalog", "cannot read the catalog, so reads are not cached and writes invalidate everything; "+
-			"check that the account may open another connection", "error", err)
+			"unless DDL holds a lock, check that the account may open another connection", "error", err)
 	}
 	if q.st.shape != &c.cache.shapes.other {
 		q.st.shape.planned(p.Relations, p.Reach)

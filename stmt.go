@@ -23,10 +23,10 @@ type stmt struct {
 	// last saves looking the text up.
 	last *statement
 
-	// inner belongs to the connection that link is on, and was prepared in a session with this identity.
-	inner    innerStmt
-	link     dialect.Link
-	identity string
+	// inner belongs to the connection that link is on, and was prepared in this session, if that is known.
+	inner   innerStmt
+	link    dialect.Link
+	session *session
 }
 
 // PrepareContext implements driver.ConnPrepareContext.
@@ -82,16 +82,24 @@ func (s *stmt) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.inner, s.link, s.identity = inner, c.link, ""
-	if c.session != nil && c.unread&sqltext.Naming == 0 {
-		s.identity = c.session.identity
+	s.inner, s.link, s.session = inner, c.link, nil
+	if c.unread&sqltext.Naming == 0 {
+		s.session = c.session
 	}
 	return nil
 }
 
-// boundElsewhere reports whether the session has changed since the statement was prepared. MySQL then keeps
-// to the old database and modes.
-func (s *stmt) boundElsewhere() bool { return s.ready() && s.identity != s.conn.session.identity }
+// boundElsewhere reports whether the statement keeps to a session that has changed since it was prepared.
+func (s *stmt) boundElsewhere() bool {
+	then, now := s.session, s.conn.session
+	if !s.ready() || then == now {
+		return false
+	}
+	if then != nil && s.conn.cache.traits.Rebinds {
+		return then.Syntax != now.Syntax
+	}
+	return then == nil || then.identity != now.identity
+}
 
 func (s *stmt) NumInput() int { return s.inputs }
 

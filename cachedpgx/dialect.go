@@ -27,6 +27,7 @@ func (postgres) Traits() dialect.Traits {
 		Name:         driverName,
 		Syntax:       sqltext.Syntax{Family: sqltext.PostgreSQL},
 		CloseDrains:  true,
+		Rebinds:      true,
 		FreeTxStatus: true,
 	}
 }

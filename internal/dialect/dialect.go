@@ -44,6 +44,8 @@ type Traits struct {
 	Embedded bool
 	// CloseDrains is set if Rows.Close reads the rows that are left and reports an error among them.
 	CloseDrains bool
+	// Rebinds is set if a prepared statement follows its session to another path or role.
+	Rebinds bool
 	// FreeTxStatus is set if Link.TxStatus normally sends nothing, so that it can be asked every time.
 	FreeTxStatus bool
 }
