@@ -25,6 +25,8 @@ const (
 	busyWrites = 8
 	// unreadAfter is how long after its last read a table counts as unread.
 	unreadAfter = time.Second
+	// overheadLife is how fast the overhead fades under a standing open, until opens are tried again.
+	overheadLife = time.Second
 )
 
 // ride lets a write rely on standing opens, if all its tables have one that was confirmed so lately that a
@@ -77,6 +79,10 @@ func (t *Tracker) reviewLoads(now Instant) {
 		l.writes, l.reads = l.writes*kept+float64(l.fresh), l.reads*kept+float64(reads-l.counted)
 		idle := l.fresh == 0
 		l.fresh, l.counted = 0, reads
+		if l.open != nil {
+			// Nothing measures it now. Left as it was, one slow spell of Redis would end the table's caching.
+			l.overhead -= l.overhead / (overheadLife / tick)
+		}
 
 		if l.open != nil && l.open.change.Reach != Tagged {
 			t.retire(l) // The schema has changed, and it now holds up every table.
