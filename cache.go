@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/tier"
 	"github.com/cachedsql/cachedsql/store"
 )
 
@@ -36,6 +37,7 @@ type Cache struct {
 	scout chan struct{}
 
 	shapes   shapes
+	culprits culprits
 	flights  flights
 	reloader reloader
 	// faults counts those of the catalog, of shared entries and of databases that have been let go.
@@ -44,9 +46,9 @@ type Cache struct {
 	writeWait atomic.Int64
 
 	// These are made for the first connection. memory and shared may stay nil.
-	statements *store.Memory[*statement]
-	memory     *store.Memory[*entry]
-	shared     *store.Guard
+	statements *tier.Memory[*statement]
+	memory     *tier.Memory[*entry]
+	shared     *tier.Shared
 	redis      redis.UniversalClient
 
 	mu sync.Mutex
@@ -101,9 +103,9 @@ func (c *Cache) retain() error {
 }
 
 func (c *Cache) start() {
-	c.statements = store.NewMemory(statementBytes, (*statement).size, (*statement).life)
+	c.statements = tier.NewMemory(statementBytes, (*statement).size, (*statement).life)
 	if c.opts.MemoryBytes > 0 {
-		c.memory = store.NewMemory(c.opts.MemoryBytes, (*entry).size, (*entry).life)
+		c.memory = tier.NewMemory(c.opts.MemoryBytes, (*entry).size, (*entry).life)
 	}
 	if c.traits.Embedded {
 		return
@@ -117,16 +119,16 @@ func (c *Cache) start() {
 		if entries == nil {
 			entries = store.Redis(c.redis)
 		}
-		c.shared = store.NewGuard(entries, c.storeChanged)
+		c.shared = tier.NewShared(entries, c.opts.Gutter, c.storeChanged)
 	}
 }
 
-func (c *Cache) storeChanged(err error) {
+func (c *Cache) storeChanged(node string, err error) {
 	if err == nil {
-		c.opts.Logger.Info("cachedsql: shared entries are within reach again")
+		c.opts.Logger.Info("cachedsql: shared entries are within reach again", "node", node)
 		return
 	}
-	c.opts.Logger.Warn("cachedsql: cannot read shared entries, so misses go straight to the database; check the store", "error", err)
+	c.opts.Logger.Warn("cachedsql: cannot read shared entries, so misses go to the gutter or the database; check the store", "node", node, "error", err)
 }
 
 func (c *Cache) release() error {

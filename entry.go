@@ -45,7 +45,7 @@ func (e *entry) size() int {
 	return fixed + len(e.subject) + len(e.key) + perTag*cap(e.proof.Tags()) + e.result.Size()
 }
 
-func (e *entry) life() time.Duration { return e.expires + e.linger - e.born }
+func (e *entry) life() time.Duration { return e.expires - e.born + min(e.linger, forever) }
 
 func (s *search) names(e *entry) bool {
 	return e.key == string(s.key) && e.subject == s.subject && e.identity == s.identity
@@ -74,7 +74,10 @@ func (s *search) fromShared(ctx context.Context) *entry {
 		return nil
 	}
 	key := sharedKey(c.opts.Prefix, s.db.tracker.Epoch(), s)
-	data := c.shared.Get(ctx, key)
+	data, failed := c.shared.Get(ctx, key)
+	if failed {
+		s.storeFailed()
+	}
 	if data == nil {
 		return nil
 	}

@@ -98,17 +98,17 @@ func (s *search) lockOrWait(ctx context.Context, cost, patience time.Duration) *
 	if c.shared == nil || cost != 0 && cost < worthALock || s.hints.refresh >= s.now {
 		return nil
 	}
-	lock := sharedKey(c.opts.Prefix, s.db.tracker.Epoch(), s) + ":lock"
+	key := sharedKey(c.opts.Prefix, s.db.tracker.Epoch(), s)
 	const longestPause = 50 * time.Millisecond
 	// Writes may void each entry before it is seen, so the wait has an end.
 	giveUp := invalidate.Now() + patience + 2*longestPause
 	for pause := time.Millisecond; invalidate.Now() < giveUp; pause = min(pause*3/2, longestPause) {
-		locked := c.shared.Lock(ctx, lock, patience)
-		if locked {
-			s.stored = func() { c.shared.Unlock(lock) }
+		var failed bool
+		if s.stored, failed = c.shared.Lock(key, patience); failed {
+			s.storeFailed()
 		}
 		// A holder frees the lock only after it has stored the entry.
-		if e := s.fromShared(ctx); e != nil || locked {
+		if e := s.fromShared(ctx); e != nil || s.stored != nil {
 			return e
 		}
 		select {

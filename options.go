@@ -44,6 +44,8 @@ type Options struct {
 	// Store holds the shared entries instead of that Redis, which still holds the log. Package store has
 	// several. Its clients stay the caller's to close.
 	Store store.Store
+	// Gutter takes the entries of a node of the store while that is down, and keeps each for at most ten seconds.
+	Gutter store.Store
 
 	// TTL [cache_ttl] is the longest that a result is kept. The default is one minute.
 	TTL time.Duration
@@ -67,6 +69,10 @@ type Options struct {
 	// Identity lets wrapped connectors share entries through Redis: give the same value to those whose
 	// driver options and hooks are the same. Without it they share only invalidations.
 	Identity string
+
+	// Guest is for a tool that looks at an application's cache or invalidates it. Without Redis, a guest leaves
+	// the owner lock alone, and so caches nothing. Its invalidations reach every process, whatever its options.
+	Guest bool
 
 	// Verify [cache_verify] is the share of hits, from 0 to 1, that also go to the database to be compared. A
 	// difference is counted, logged and invalidated.
@@ -92,8 +98,8 @@ func (o *Options) complete() error {
 		return errors.New("cachedsql: cache_mode (Options.Mode) must be auto, hinted, off or shadow")
 	case !(o.Verify >= 0 && o.Verify <= 1):
 		return errors.New("cachedsql: cache_verify (Options.Verify) must be a share from 0 to 1, such as 0.01")
-	case o.Store != nil && o.Redis == nil && o.RedisURL == "":
-		return errors.New("cachedsql: Options.Store needs Redis too, for the log that says which entries are valid")
+	case (o.Store != nil || o.Gutter != nil) && o.Redis == nil && o.RedisURL == "":
+		return errors.New("cachedsql: Options.Store and Options.Gutter need Redis too, for the log that says which entries are valid")
 	case o.TTL < 0:
 		return errors.New("cachedsql: Options.TTL must not be negative")
 	case o.MaxResultBytes < 0:

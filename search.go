@@ -11,6 +11,9 @@ import (
 // schemaMoved is the reason to start a search again.
 const schemaMoved = "schema change"
 
+// forever bounds the times that callers give, so that sums of them do not overflow.
+const forever = 10 * 365 * 24 * time.Hour
+
 var accessReasons = [...]string{
 	invalidate.Unavailable:  "log unavailable",
 	invalidate.Writing:      "write in progress",
@@ -37,9 +40,10 @@ type search struct {
 	// if the entry can be made anew in the background.
 	alone, reloadable bool
 
-	// outcome says how the entry was found, and outdated that one was found that a write had voided.
+	// outcome says how the entry was found, and outdated that a write had voided the one last judged.
 	outcome  Outcome
 	outdated bool
+	judged   *entry
 	// These are set by claim, for a caller that is to make the entry. stored is called once other processes can
 	// have it, or will not.
 	stamp  invalidate.Stamp
@@ -90,6 +94,13 @@ func (s *search) lease(ctx context.Context) (bypass string) {
 	return ""
 }
 
+// storeFailed spares the next read a second wait if the store that has stopped answering also has the log.
+func (s *search) storeFailed() {
+	if s.db.cache.opts.Store == nil {
+		s.db.tracker.Suspect()
+	}
+}
+
 // accepts judges an entry, wherever it came from, under the lease.
 func (s *search) accepts(ctx context.Context, e *entry) bool {
 	if s.now >= e.expires || s.now-e.born >= s.ttl || e.born < s.hints.refresh {
@@ -100,7 +111,7 @@ func (s *search) accepts(ctx context.Context, e *entry) bool {
 	if tables := e.proof.Tables(); len(tables) > len(s.tables) && tracker.Lease(ctx, tables, s.now) != invalidate.Granted {
 		return false
 	}
-	s.outdated = !tracker.Valid(&e.proof)
+	s.outdated, s.judged = !tracker.Valid(&e.proof), e
 	return !s.outdated
 }
 

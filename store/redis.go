@@ -1,9 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -24,12 +27,44 @@ var errNoTTL = errors.New("store: the TTL must be positive")
 
 // Redis returns a Store on a standalone, Sentinel, Cluster or Ring client, which stays the caller's to close.
 // Concurrent Gets share round trips. A key that holds something other than a string is a miss.
+//
+// A Ring becomes [Shards] over the Addrs of its options. The Ring's own routing is not used, since that moves a
+// failed node's keys to the others.
 func Redis(client redis.UniversalClient) Store {
+	ring, ok := client.(*redis.Ring)
+	if !ok {
+		return newRedisStore(func() (redis.Cmdable, error) { return client, nil })
+	}
+	nodes := map[string]Store{}
+	for name, addr := range ring.Options().Addrs {
+		nodes[name] = newRedisStore(ringNode(ring, addr))
+	}
+	return Shard(nodes)
+}
+
+// ringNode finds a node's client at first use, because a Ring lists only the nodes that it takes to be up.
+func ringNode(ring *redis.Ring, addr string) func() (redis.Cmdable, error) {
+	var found atomic.Pointer[redis.Client]
+	return func() (redis.Cmdable, error) {
+		if client := found.Load(); client != nil {
+			return client, nil
+		}
+		for _, client := range ring.GetShardClients() {
+			if client.Options().Addr == addr {
+				found.Store(client)
+				return client, nil
+			}
+		}
+		return nil, fmt.Errorf("store: the Ring's node at %s is down", addr)
+	}
+}
+
+func newRedisStore(client func() (redis.Cmdable, error)) Store {
 	return &redisStore{client: client, busy: make(chan struct{}, lanes)}
 }
 
 type redisStore struct {
-	client redis.UniversalClient
+	client func() (redis.Cmdable, error)
 	// busy has an element for each lane in use.
 	busy chan struct{}
 
@@ -46,19 +81,20 @@ type batch struct {
 }
 
 func (s *redisStore) Get(ctx context.Context, key string) ([]byte, error) {
-	if err := ctx.Err(); err != nil {
+	client, err := s.client()
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
 	select {
 	case s.busy <- struct{}{}:
 		defer func() { <-s.busy }()
-		return valueOf(s.client.Get(ctx, key))
+		return valueOf(client.Get(ctx, key))
 	default:
 	}
 
 	b, i := s.join(key)
 	if i == 0 {
-		s.send(ctx, b)
+		s.send(ctx, client, b)
 	}
 	select {
 	case <-b.done:
@@ -78,7 +114,7 @@ func (s *redisStore) join(key string) (b *batch, index int) {
 	return s.filling, len(s.filling.keys) - 1
 }
 
-func (s *redisStore) send(ctx context.Context, b *batch) {
+func (s *redisStore) send(ctx context.Context, client redis.Cmdable, b *batch) {
 	defer close(b.done)
 	select {
 	case s.busy <- struct{}{}:
@@ -94,8 +130,8 @@ func (s *redisStore) send(ctx context.Context, b *batch) {
 	// The sender's cancellation must not fail the others.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), batchTimeout)
 	defer cancel()
-	// Single GETs, because Cluster and Ring cannot spread an MGET over their nodes.
-	pipe := s.client.Pipeline()
+	// Single GETs, because a Cluster cannot spread an MGET over its nodes.
+	pipe := client.Pipeline()
 	b.replies = make([]*redis.StringCmd, len(b.keys))
 	for i, key := range b.keys {
 		b.replies[i] = pipe.Get(ctx, key)
@@ -120,16 +156,28 @@ func (s *redisStore) Set(ctx context.Context, key string, value []byte, ttl time
 	if ttl <= 0 {
 		return errNoTTL
 	}
-	return s.client.Set(ctx, key, value, max(ttl, time.Millisecond)).Err()
+	client, err := s.client()
+	if err != nil {
+		return err
+	}
+	return client.Set(ctx, key, value, max(ttl, time.Millisecond)).Err()
 }
 
 func (s *redisStore) Add(ctx context.Context, key string, value []byte, ttl time.Duration) (bool, error) {
 	if ttl <= 0 {
 		return false, errNoTTL
 	}
-	return s.client.SetNX(ctx, key, value, max(ttl, time.Millisecond)).Result()
+	client, err := s.client()
+	if err != nil {
+		return false, err
+	}
+	return client.SetNX(ctx, key, value, max(ttl, time.Millisecond)).Result()
 }
 
 func (s *redisStore) Delete(ctx context.Context, key string) error {
-	return s.client.Del(ctx, key).Err()
+	client, err := s.client()
+	if err != nil {
+		return err
+	}
+	return client.Del(ctx, key).Err()
 }

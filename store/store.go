@@ -1,5 +1,5 @@
-// Package store holds cache entries: Memory in the process, a Store outside it, and a Guard between a Store and
-// its callers.
+// Package store has the stores that keep cache entries outside the process. Give one to cachedsql as
+// Options.Store or Options.Gutter. Package memcached has one more.
 package store
 
 import (

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,6 +21,7 @@ func Run(t *testing.T, s store.Store) {
 		run  func(checker)
 	}{
 		{"ValuesComeBackExactly", valuesComeBackExactly},
+		{"AnyTextIsAKey", anyTextIsAKey},
 		{"DeleteMakesAMiss", deleteMakesAMiss},
 		{"OneAddWins", oneAddWins},
 		{"KeysExpire", keysExpire},
@@ -64,6 +66,18 @@ func valuesComeBackExactly(c checker) {
 		c.ok(c.store.Set(c.Context(), c.key, lent, time.Minute))
 		clear(lent)
 		c.expect(c.key, value)
+	}
+}
+
+// anyTextIsAKey matters because each key starts with a prefix of the user's choice.
+func anyTextIsAKey(c checker) {
+	long := strings.Repeat("k", 300)
+	endings := []string{" a", "\r\nb", "\x00é", long + "1", long + "2"}
+	for _, ending := range endings {
+		c.ok(c.store.Set(c.Context(), c.key+ending, []byte(ending), time.Minute))
+	}
+	for _, ending := range endings {
+		c.expect(c.key+ending, []byte(ending))
 	}
 }
 

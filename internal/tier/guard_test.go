@@ -1,4 +1,4 @@
-package store_test
+package tier_test
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/tier"
 	"github.com/cachedsql/cachedsql/store"
 )
 
@@ -37,13 +38,13 @@ func (f *fake) Set(context.Context, string, []byte, time.Duration) error {
 }
 
 type guarded struct {
-	*store.Guard
+	*tier.Guard
 	changes chan error
 }
 
 func guard(s store.Store) guarded {
 	changes := make(chan error, 1000)
-	return guarded{store.NewGuard(s, func(err error) { changes <- err }), changes}
+	return guarded{tier.NewGuard(s, func(err error) { changes <- err }), changes}
 }
 
 func (g guarded) timedGet(ctx context.Context, key string) (hit bool, took time.Duration) {

@@ -1,15 +1,15 @@
-package store_test
+package tier_test
 
 import (
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/cachedsql/cachedsql/store"
+	"github.com/cachedsql/cachedsql/internal/tier"
 )
 
-func newMemory(maxBytes int64) *store.Memory[string] {
-	return store.NewMemory(maxBytes, func(s string) int { return len(s) }, func(string) time.Duration { return time.Minute })
+func newMemory(maxBytes int64) *tier.Memory[string] {
+	return tier.NewMemory(maxBytes, func(s string) int { return len(s) }, func(string) time.Duration { return time.Minute })
 }
 
 func TestMemoryKeepsReplacesAndDeletes(t *testing.T) {

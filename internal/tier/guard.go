@@ -1,10 +1,12 @@
-package store
+package tier
 
 import (
 	"context"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cachedsql/cachedsql/store"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 // ignores contexts. One failed or late Get opens a breaker: calls then return at once, until a probe in the
 // background finds the Store well again. It is safe for concurrent use.
 type Guard struct {
-	store Store
+	store store.Store
 	// life ends with Close.
 	life context.Context
 	end  context.CancelFunc
@@ -49,7 +51,7 @@ type get struct {
 
 // NewGuard guards s until Close. It calls onChange, if that is not nil, with the cause when s goes down and with
 // nil when it is back. The calls come in order from one goroutine, and must not block.
-func NewGuard(s Store, onChange func(err error)) *Guard {
+func NewGuard(s store.Store, onChange func(err error)) *Guard {
 	if onChange == nil {
 		onChange = func(error) {}
 	}
@@ -69,6 +71,8 @@ func (g *Guard) Get(ctx context.Context, key string) []byte { return g.ask(ctx, 
 func (g *Guard) Lock(ctx context.Context, key string, ttl time.Duration) bool {
 	return g.ask(ctx, &get{key: key, lock: ttl}) == nil
 }
+
+func (g *Guard) up() bool { return g.uptime.Load().Err() == nil }
 
 func (g *Guard) ask(ctx context.Context, request *get) []byte {
 	up := g.uptime.Load()
