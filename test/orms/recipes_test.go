@@ -1,0 +1,129 @@
+package orms
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/XSAM/otelsql"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jmoiron/sqlx"
+	"github.com/libtnb/sqlite"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/mysqldialect"
+	"github.com/uptrace/bun/dialect/pgdialect"
+	"github.com/uptrace/bun/dialect/sqlitedialect"
+	"gorm.io/driver/mysql"
+	"gorm.io/driver/postgres"
+	"gorm.io/gorm"
+
+	"github.com/cachedsql/cachedsql"
+	_ "github.com/cachedsql/cachedsql/cachedmysql"
+	"github.com/cachedsql/cachedsql/cachedpgx"
+	_ "github.com/cachedsql/cachedsql/cachedsqlite"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+)
+
+// The other tests open their handles with the functions here, which the manual quotes.
+
+func gormOn(family sqltext.Family, db gorm.ConnPool, config *gorm.Config) (*gorm.DB, error) {
+	switch family {
+	case sqltext.MySQL:
+		return gorm.Open(mysql.New(mysql.Config{Conn: db}), config)
+	case sqltext.SQLite:
+		return gorm.Open(sqlite.New(sqlite.Config{Conn: db}), config)
+	}
+	return gorm.Open(postgres.New(postgres.Config{Conn: db}), config)
+}
+
+func gormByName(family sqltext.Family, name, dsn string, config *gorm.Config) (*gorm.DB, error) {
+	switch family {
+	case sqltext.MySQL:
+		return gorm.Open(mysql.New(mysql.Config{DriverName: name, DSN: dsn}), config)
+	case sqltext.SQLite:
+		return gorm.Open(sqlite.New(sqlite.Config{DriverName: name, DSN: dsn}), config)
+	}
+	return gorm.Open(postgres.New(postgres.Config{DriverName: name, DSN: dsn}), config)
+}
+
+func openInZone(dsn string, zone *time.Location, opts cachedsql.Options) (*sql.DB, error) {
+	config, err := pgx.ParseConfig(dsn)
+	if err != nil {
+		return nil, err
+	}
+	inZone := stdlib.OptionAfterConnect(func(_ context.Context, conn *pgx.Conn) error {
+		codec := &pgtype.TimestampCodec{ScanLocation: zone}
+		conn.TypeMap().RegisterType(&pgtype.Type{Name: "timestamp", OID: pgtype.TimestampOID, Codec: codec})
+		return nil
+	})
+	connector, err := cachedpgx.Wrap(stdlib.GetConnector(*config, inZone), opts)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
+}
+
+func sqlxOn(db *sql.DB, plainDriver string) *sqlx.DB {
+	return sqlx.NewDb(db, plainDriver) // "pgx", "mysql" or "sqlite"
+}
+
+func bunOn(family sqltext.Family, db *sql.DB) *bun.DB {
+	switch family {
+	case sqltext.MySQL:
+		return bun.NewDB(db, mysqldialect.New())
+	case sqltext.SQLite:
+		return bun.NewDB(db, sqlitedialect.New())
+	}
+	return bun.NewDB(db, pgdialect.New())
+}
+
+func gooseOnPostgreSQL(db *sql.DB, migrations fs.FS) (*goose.Provider, error) {
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 60))
+	if err != nil {
+		return nil, err
+	}
+	return goose.NewProvider(goose.DialectPostgres, db, migrations, goose.WithSessionLocker(locker))
+}
+
+func traceAbove(connector *cachedsql.Connector, tracing ...otelsql.Option) (*sql.DB, *cachedsql.Cache) {
+	return otelsql.OpenDB(connector, tracing...), connector.Cache()
+}
+
+func tracedConnector(plain driver.Driver, dsn string, tracing ...otelsql.Option) (driver.Connector, error) {
+	return otelsql.WrapDriver(plain, tracing...).(driver.DriverContext).OpenConnector(dsn)
+}
+
+func TestManualQuotesCodeThatIsTested(t *testing.T) {
+	sources, err := filepath.Glob("*_test.go")
+	must(t, err)
+	squeeze := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	var code strings.Builder
+	for _, name := range append(sources, "../../examples/gorm/main.go") {
+		text, err := os.ReadFile(name)
+		must(t, err)
+		code.WriteString(squeeze(string(text)))
+	}
+
+	manual, err := os.ReadFile("../../docs/orms.md")
+	must(t, err)
+	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
+	if len(blocks) == 0 {
+		t.Fatal("the manual has no Go code")
+	}
+	for _, block := range blocks {
+		if !strings.Contains(code.String(), squeeze(block[1])) {
+			t.Errorf("not in any test:\n%s", block[1])
+		}
+	}
+}
