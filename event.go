@@ -58,6 +58,8 @@ func (s *search) report(ctx context.Context, c *Cache, outcome Outcome, reason s
 	s.shape.counts[outcome].Add(1)
 	if outcome == Bypass {
 		s.shape.bypassed(reason)
+	} else if outcome == Miss {
+		c.culprits.blame(s)
 	}
 	if c.opts.Observe != nil {
 		c.opts.Observe(ctx, Event{outcome, reason, s.shape.text})

@@ -35,7 +35,7 @@ func (c *Cache) Invalidate(ctx context.Context, tables ...string) error {
 			Reach: p.Reach, Tables: p.Writes, Tags: p.Writes, Elsewhere: p.Elsewhere, Generation: known.generation,
 		})
 	}
-	return s.db.void(ctx, change)
+	return c.reachAll(ctx, s.db, s.db.void(ctx, change))
 }
 
 // InvalidateAll drops every result, and all that is known of the schema, in every process. Call it after a
@@ -61,7 +61,7 @@ func (c *Cache) InvalidateAll(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return c.reachAll(ctx, s.db, nil)
 }
 
 func parseName(text string, syntax sqltext.Syntax) (name sqltext.Name, ok bool) {

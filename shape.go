@@ -8,7 +8,6 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
-	"github.com/cachedsql/cachedsql/invalidate"
 )
 
 const (
@@ -25,6 +24,7 @@ type shape struct {
 
 	counts                         [outcomes]atomic.Uint64
 	reloads, verified, differences atomic.Uint64
+	tableWrites, wideWrites        atomic.Uint64
 	// cost is the database's recent time for one query, or zero. oversized is set if the last result was.
 	cost      atomic.Int64
 	oversized atomic.Bool
@@ -34,10 +34,12 @@ type shape struct {
 
 	mu       sync.Mutex
 	bypasses map[string]uint64
-	// tables and reach are from the last plan. voided counts the misses that a write caused.
-	tables []catalog.Name
-	reach  invalidate.Reach
-	voided uint64
+	// tables are from the last plan. voidedBy counts the misses that each shape of write has caused.
+	tables   []catalog.Name
+	voidedBy map[string]uint64
+	// saved is the database's time for the first priced hits.
+	saved  time.Duration
+	priced uint64
 	// The rest is since the last review. overhead is the time that a miss adds.
 	hitsBefore               uint64
 	filled, wasted, declined int
@@ -130,9 +132,6 @@ func (s *shape) missed(cost time.Duration, outdated, oversized, shared bool) {
 		s.overhead = sharedOverhead
 	}
 	s.filled++
-	if outdated {
-		s.voided++
-	}
 	if outdated || oversized {
 		s.wasted++
 	}
@@ -163,10 +162,10 @@ func (s *shape) review() {
 	s.hitsBefore, s.filled, s.wasted, s.declined = hits, 0, 0, 0
 }
 
-func (s *shape) planned(tables []catalog.Name, reach invalidate.Reach) {
+func (s *shape) planned(tables []catalog.Name) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tables, s.reach = tables, reach
+	s.tables = tables
 }
 
 func (s *shape) bypassed(reason string) {

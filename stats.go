@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cachedsql/cachedsql/invalidate"
+	"github.com/cachedsql/cachedsql/internal/catalog"
 )
 
 // Counts says what became of some statements. Every SELECT that writes nothing, and every [Fetch], counts as one
@@ -19,13 +19,14 @@ type Counts struct {
 	// BypassReasons divides up the Bypasses.
 	Bypasses      uint64
 	BypassReasons map[string]uint64
-	// Writes counts the statements that invalidated something, and WideWrites those that invalidated all tables.
-	Writes, WideWrites uint64
+	// Writes counts the statements that invalidated something. Of those, TableWrites invalidated the whole of a
+	// table, and WideWrites all tables.
+	Writes, TableWrites, WideWrites uint64
 	// Reloads counts the queries sent in the background.
 	Reloads uint64
-	// Verified counts the hits that were compared with the database, and Differences those that were wrong.
+	// Verified counts the hits that the database showed to be right or wrong, and Differences the wrong ones.
 	Verified, Differences uint64
-	// Saved is the hits times what such a query has lately taken on the database.
+	// Saved is an estimate: each hit counts for what such a query has lately taken on the database.
 	Saved time.Duration
 }
 
@@ -48,13 +49,16 @@ type StatementStats struct {
 	// Tables has the tables and views that it reads or writes, as "schema.name".
 	Tables []string
 	Counts
+	// VoidedBy divides up the Voided misses by the Shape of the write that caused them. The empty one stands for
+	// writes that are not known, such as those of other processes.
+	VoidedBy map[string]uint64
 }
 
 // Stats returns the cache's totals.
 func (c *Cache) Stats() Stats {
 	stats := Stats{Faults: c.faults.Load(), WriteWait: time.Duration(c.writeWait.Load())}
 	for _, s := range c.shapes.list() {
-		stats.add(s.stats().Counts)
+		stats.add(s.total())
 	}
 
 	c.mu.Lock()
@@ -77,12 +81,12 @@ func (c *Cache) Stats() Stats {
 func (c *Cache) StatementStats() []StatementStats {
 	var all []StatementStats
 	for _, s := range c.shapes.list() {
-		if stats := s.stats(); stats.calls() > 0 {
+		if stats := s.stats(); stats.Calls() > 0 {
 			all = append(all, stats)
 		}
 	}
 	slices.SortFunc(all, func(a, b StatementStats) int {
-		return cmp.Or(cmp.Compare(b.calls(), a.calls()), cmp.Compare(a.Shape, b.Shape))
+		return cmp.Or(cmp.Compare(b.Calls(), a.Calls()), cmp.Compare(a.Shape, b.Shape))
 	})
 	return all
 }
@@ -92,9 +96,9 @@ func (c *Cache) TableStats() map[string]Counts {
 	tables := map[string]Counts{}
 	for _, s := range c.StatementStats() {
 		for _, table := range s.Tables {
-			sum := tables[table]
-			sum.add(s.Counts)
-			tables[table] = sum
+			total := tables[table]
+			total.add(s.Counts)
+			tables[table] = total
 		}
 	}
 	return tables
@@ -106,27 +110,52 @@ func (all *shapes) list() []*shape {
 	return append(slices.Collect(maps.Values(all.byText)), &all.other)
 }
 
-func (s *shape) stats() StatementStats {
+func (s *shape) total() Counts {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n := Counts{
 		MemoryHits: s.counts[MemoryHit].Load(), SharedHits: s.counts[SharedHit].Load(), StaleHits: s.counts[StaleHit].Load(),
-		Misses: s.counts[Miss].Load(), Voided: s.voided, Bypasses: s.counts[Bypass].Load(), BypassReasons: maps.Clone(s.bypasses),
-		Writes: s.counts[Write].Load(), Reloads: s.reloads.Load(), Verified: s.verified.Load(), Differences: s.differences.Load(),
+		Misses: s.counts[Miss].Load(), BypassReasons: maps.Clone(s.bypasses), Reloads: s.reloads.Load(),
+		TableWrites: s.tableWrites.Load(), WideWrites: s.wideWrites.Load(), Writes: s.counts[Write].Load(),
+		Differences: s.differences.Load(), Verified: s.verified.Load(),
 	}
-	n.Hits = n.MemoryHits + n.SharedHits + n.StaleHits
-	n.Saved = time.Duration(n.Hits) * s.usualCost()
-	if s.reach > invalidate.Tagged {
-		n.WideWrites = n.Writes
-	}
-	stats := StatementStats{Shape: s.text, Counts: n}
+	n.Hits, n.Bypasses, n.Voided = n.MemoryHits+n.SharedHits+n.StaleHits, sum(s.bypasses), sum(s.voidedBy)
+	// Hits are priced here so that they need not be one by one, and only once so that the sum never falls.
+	s.saved += time.Duration(n.Hits-s.priced) * s.usualCost()
+	s.priced, n.Saved = n.Hits, s.saved
+	return n
+}
+
+func (s *shape) stats() StatementStats {
+	stats := StatementStats{Shape: s.text, Counts: s.total()}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats.VoidedBy = maps.Clone(s.voidedBy)
 	for _, table := range s.tables {
-		stats.Tables = append(stats.Tables, table.Schema+"."+table.Name)
+		stats.Tables = append(stats.Tables, qualified(table))
 	}
 	return stats
 }
 
-func (n *Counts) calls() uint64 { return n.Hits + n.Misses + n.Bypasses + n.Writes }
+func qualified(table catalog.Name) string {
+	if table.Schema == "" {
+		return table.Name
+	}
+	return table.Schema + "." + table.Name
+}
+
+func sum(counts map[string]uint64) (total uint64) {
+	for _, n := range counts {
+		total += n
+	}
+	return total
+}
+
+// Calls returns the number of reads and writes.
+func (n Counts) Calls() uint64 { return n.Hits + n.Misses + n.Bypasses + n.Writes }
+
+// HitRate returns the share of reads that were hits, or 0 if there were none.
+func (n Counts) HitRate() float64 { return float64(n.Hits) / float64(max(n.Calls()-n.Writes, 1)) }
 
 func (n *Counts) add(more Counts) {
 	n.Hits += more.Hits
@@ -137,6 +166,7 @@ func (n *Counts) add(more Counts) {
 	n.Voided += more.Voided
 	n.Bypasses += more.Bypasses
 	n.Writes += more.Writes
+	n.TableWrites += more.TableWrites
 	n.WideWrites += more.WideWrites
 	n.Reloads += more.Reloads
 	n.Verified += more.Verified

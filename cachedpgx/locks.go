@@ -97,14 +97,19 @@ func (l *link) Raise(ctx context.Context, _ string) error {
 	return err
 }
 
-func (l *link) Raised(ctx context.Context) (bool, error) {
+func (l *link) Raised(ctx context.Context) (bool, error) { return l.taken(ctx, fenceLock) }
+
+// Owned implements dialect.Owners.
+func (l *link) Owned(ctx context.Context) (bool, error) { return l.taken(ctx, ownerLock) }
+
+func (l *link) taken(ctx context.Context, lock int) (bool, error) {
 	if err := l.prepareLocks(ctx); err != nil {
 		return false, err
 	}
 	return l.run(ctx, calm+fmt.Sprintf(`SELECT FROM pg_catalog.pg_locks
 		WHERE pg_catalog.texteq(locktype, 'advisory') AND pg_catalog.oideq(database, '%d')
 			AND pg_catalog.oideq(classid, '%d') AND pg_catalog.oideq(objid, '%d') AND pg_catalog.int2eq(objsubid, '2')
-		LIMIT 1`, l.locks.database, lockClass, fenceLock))
+		LIMIT 1`, l.locks.database, lockClass, lock))
 }
 
 func (l *link) Release(ctx context.Context) error {

@@ -5,12 +5,13 @@
 --   m        the state below         o<id>    a write that is open
 --   w<db>    the watch of a database t<slot>  the slot's last close
 --   l<slot>  the last lease's holder and end, and the end of any other holder's
+--   p<db>    the processes lately seen, each with the time; only reports read it
 
 local RING, ALL, SCHEMA, VERSION = 4096, 4096, 4097, '1'
 local STATE, LEASE, WATCH, HEADER = '>c8dddds', '>c8dd', '>c8dd', 20
 local key, watchField, declared, asked, proposal = KEYS[1], 'w' .. ARGV[2], ARGV[3], ARGV[4], ARGV[5]
-local me, seenEpoch, freshEpoch, cursor, lease, maxLease, shortGrace, longGrace =
-  struct.unpack('>c8c8c8ddddd', ARGV[1])
+local me, seenEpoch, freshEpoch, cursor, lease, maxLease, shortGrace, longGrace, guest =
+  struct.unpack('>c8c8c8dddddd', ARGV[1])
 local none = string.rep('\0', 8)
 
 local time = redis.call('TIME')
@@ -21,7 +22,7 @@ local idAt = string.find(info, 'master_replid:', 1, true)
 if not idAt then return redis.error_reply('INFO replication shows no master_replid') end
 local server = string.sub(info, idAt + 14, idAt + 53)
 
-local found = redis.pcall('HMGET', key, 'v', 'm', watchField)
+local found = redis.pcall('HMGET', key, 'v', 'm', watchField, 'p' .. ARGV[2])
 if found.err then
   if not string.find(found.err, 'WRONGTYPE') then return found end
   found = {}
@@ -54,6 +55,19 @@ if proposal ~= '' and seenEpoch == epoch then
     watch = string.sub(proposal, 9)
     set(watchField, watch)
   end
+end
+
+-- The list of processes is rewritten when this one's entry is two seconds old. It keeps at most 1024 entries,
+-- none older than ten seconds, and no guest's.
+local present = found[4] or ''
+local listedAt = string.find(present, me, 1, true)
+if guest == 0 and (not listedAt or math.abs(now - struct.unpack('>d', present, listedAt + 8)) > 2000000) then
+  local kept = { me .. struct.pack('>d', now) }
+  for at = 1, math.min(#present, 16 * 1023) - 15, 16 do
+    local process, seen = struct.unpack('>c8d', present, at)
+    if process ~= me and now - seen < 10000000 then kept[#kept + 1] = string.sub(present, at, at + 15) end
+  end
+  set('p' .. ARGV[2], table.concat(kept))
 end
 
 local floors, closed = {}, {}

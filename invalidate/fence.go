@@ -98,7 +98,7 @@ func (t *Tracker) needs(schema string, f *fence, now Instant) bool {
 		}
 	}
 	if schema == "" {
-		return t.down != nil
+		return t.down != nil || t.fencing > 0
 	}
 	return now-f.used < elsewhereLife
 }

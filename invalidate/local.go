@@ -16,6 +16,8 @@ var errNotOwner = errors.New("another process caches this database")
 type localLog struct {
 	// owner is nil for an embedded database, which has no lock to hold.
 	owner *line
+	// guest is set if the lock is to be left to others.
+	guest bool
 
 	mu sync.Mutex
 	// confirmed is when the last query that found the lock ours was sent, or zero if it is not ours.
@@ -66,6 +68,9 @@ func (l *localLog) exchange(ctx context.Context, req *request) (*reply, error) {
 func (l *localLog) own(ctx context.Context, start Instant) (time.Duration, error) {
 	if l.owner == nil {
 		return time.Hour, nil
+	}
+	if l.guest {
+		return 0, errNotOwner
 	}
 	if start-l.confirmed < tick*3/4 {
 		return l.confirmed + shortGrace - start, nil

@@ -24,6 +24,7 @@ type redisLog struct {
 	client   redis.Scripter
 	keys     []string
 	database string
+	guest    bool
 }
 
 func (l *redisLog) exchange(ctx context.Context, req *request) (*reply, error) {
@@ -32,7 +33,7 @@ func (l *redisLog) exchange(ctx context.Context, req *request) (*reply, error) {
 		cluster.ReloadState(ctx)
 	}
 	head := pack(nil, []uint64{req.process, req.cursor.Epoch, newToken()}, int64(req.cursor.Position),
-		req.lease.Microseconds(), maxLease.Microseconds(), shortGrace.Microseconds(), longGrace.Microseconds())
+		req.lease.Microseconds(), maxLease.Microseconds(), shortGrace.Microseconds(), longGrace.Microseconds(), int64(flag(l.guest)))
 	var proposal []byte
 	if w := req.proposal; w != nil {
 		proposal = pack(nil, []uint64{req.expected, w.token},

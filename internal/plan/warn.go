@@ -29,12 +29,15 @@ func (p *Planner) report(warnings []warning) {
 		if _, repeated := p.warned.LoadOrStore(n.cause, nil); repeated || p.warn == nil {
 			continue
 		}
-		name := n.about.Schema + "." + n.about.Name
-		if n.blind != "" {
-			p.warn("blind "+n.blind, fmt.Sprintf("a write to %q invalidates every table: %s", name, n.blind))
-			continue
-		}
-		p.warn("hidden view "+name, fmt.Sprintf("the definition of view %q is hidden from this account, "+
-			"so using it is never cached and invalidates every table; grant SHOW VIEW on it", name))
+		p.warn(n.text())
 	}
+}
+
+func (n warning) text() (key, message string) {
+	name := n.about.Schema + "." + n.about.Name
+	if n.blind != "" {
+		return "blind " + n.blind, fmt.Sprintf("a write to %q invalidates every table: %s", name, n.blind)
+	}
+	return "hidden view " + name, fmt.Sprintf("the definition of view %q is hidden from this account, "+
+		"so using it is never cached and invalidates every table; grant SHOW VIEW on it", name)
 }

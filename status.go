@@ -1,0 +1,144 @@
+package cachedsql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/reason"
+)
+
+// Status is the state of what the processes on a database share.
+type Status struct {
+	// Problems has all that keeps results from being cached just now, each with what to do. It is empty if
+	// the cache is healthy.
+	Problems []string
+	Mode     Mode
+	// Log says where writes are recorded: "redis", or "process" without Redis, or "embedded" for SQLite.
+	Log string
+
+	// Epoch changes whenever the log is lost, and Position counts the records since. They and the counts of
+	// writes are zero if the log is out of reach, as another process's own is.
+	Epoch    string
+	Position uint64
+	// Processes counts the handles that have used the log in the last ten seconds. Without Redis it is 1 if the
+	// database has an owner.
+	Processes int
+	// OpenWrites counts the writes that have been announced and are not over, and OldestWrite is the time since
+	// the oldest was last announced. HeldTables counts the tables left uncached because writes outweigh reads.
+	OpenWrites  int
+	OldestWrite time.Duration
+	HeldTables  int
+
+	// Fence is set while a process that cannot reach the log is writing. Owned is set while a process without
+	// Redis has the database's owner lock.
+	Fence, Owned bool
+	// Redis is nil without Redis, or if it is out of reach.
+	Redis *RedisStatus
+}
+
+// RedisStatus describes the server that holds the log.
+type RedisStatus struct {
+	Version   string
+	RoundTrip time.Duration
+	// Policy is maxmemory-policy. MaxBytes is zero without a limit.
+	Policy                           string
+	UsedBytes, MaxBytes, EvictedKeys int64
+	// Denied has the commands for shared entries that the account may not run. Redis 6 does not tell.
+	Denied []string
+}
+
+// Status asks Redis and, on a connection opened for the purpose, the database. It fails if the database is out of
+// reach; trouble with Redis is among the Problems.
+func (c *Cache) Status(ctx context.Context) (*Status, error) {
+	s, err := c.hold(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.letGo(s.db)
+	status, err := s.db.status(ctx)
+	if err == nil && s.Unsafe != "" {
+		text := reason.Of(s.whyUnsafe())
+		status.Problems = append(status.Problems, text.Why+" "+text.Advice)
+	}
+	return status, err
+}
+
+func (db *database) status(ctx context.Context) (*Status, error) {
+	c := db.cache
+	log, err := db.tracker.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &Status{
+		Mode: c.opts.Mode, Log: "process", Position: log.Head.Position, Processes: log.Processes,
+		OpenWrites: log.Opens, OldestWrite: log.Oldest, HeldTables: log.Standing,
+	}
+	if log.Err == nil {
+		s.Epoch = fmt.Sprintf("%016x", log.Head.Epoch)
+	}
+	if c.traits.Embedded {
+		s.Log, s.Processes = "embedded", 1
+		return s, nil
+	}
+	if s.Fence, s.Owned, err = db.locks(ctx); err != nil {
+		return nil, fmt.Errorf("cachedsql: asking the database for its locks: %w", err)
+	}
+
+	problem := func(is bool, text string) {
+		if is {
+			s.Problems = append(s.Problems, text)
+		}
+	}
+	if log.Err != nil && (!log.Owned || !c.opts.Guest) {
+		problem(true, fmt.Sprintf("Nothing is cached: %s (%v).", log.Advice, log.Err))
+	}
+	problem(s.Fence, "Nothing is cached while the fence is up: a process that has no cache_redis, or cannot reach it, is writing. Its own log says which.")
+	// A new log's grace is over before anyone could act on it.
+	problem(!s.Fence && log.Settling > time.Second/4, "Caching resumes in a few seconds: the log was lost, or the fence has just been up.")
+	if c.redis == nil {
+		if s.Owned {
+			s.Processes = 1
+		}
+		return s, nil
+	}
+
+	problem(s.Owned, "A process without cache_redis is caching this database, and misses the writes of all others. Give it the same cache_redis.")
+	if s.Log = "redis"; log.Err == nil {
+		server := log.Server
+		s.Redis = &RedisStatus{server.Version, log.RoundTrip, server.Policy, server.UsedBytes, server.MaxBytes, server.Evicted, server.Denied}
+	}
+	return s, nil
+}
+
+// locks looks on a new connection, since an error on the tracker's own would cost it the owner lock.
+func (db *database) locks(ctx context.Context) (fence, owned bool, err error) {
+	own, err := db.dial(ctx)
+	if err != nil {
+		return false, false, err
+	}
+	fence, err = own.Raised(ctx)
+	if owners, ok := own.Link.(dialect.Owners); ok && err == nil {
+		owned, err = owners.Owned(ctx)
+	}
+	return fence, owned, errors.Join(err, own.Release(ctx))
+}
+
+// reachAll follows an invalidation that ended with err. A guest's options may not be the application's, so unless
+// it sees processes that follow its log, it raises the fence, which all of them watch.
+func (c *Cache) reachAll(ctx context.Context, db *database, err error) error {
+	switch {
+	case err != nil || !c.opts.Guest:
+		return err
+	case c.traits.Embedded:
+		return errors.New("cachedsql: another process's cache of an embedded database cannot be invalidated; " +
+			"it notices every commit by itself")
+	}
+	s, err := db.status(ctx)
+	if err != nil || s.Redis != nil && s.Processes > 0 && !s.Owned {
+		return err
+	}
+	return db.tracker.Fence(ctx)
+}
