@@ -54,6 +54,9 @@ func (r *catalogReader) Routines(ctx context.Context, names []catalog.Name) (fou
 func (r *catalogReader) use(caller context.Context, read func(context.Context) error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if !r.db.open.Load() {
+		return errClosed // A replica's handle has outlived this one.
+	}
 	if invalidate.Now() < r.retryAt {
 		return r.err
 	}

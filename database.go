@@ -11,11 +11,13 @@ import (
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/plan"
+	"github.com/cachedsql/cachedsql/internal/poll"
+	"github.com/cachedsql/cachedsql/internal/replica"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
 const (
-	// catalogLife bounds how long DDL that went round the driver goes unnoticed.
+	// catalogLife bounds how long DDL that went round the driver, and that polling misses, goes unnoticed.
 	catalogLife = 30 * time.Second
 	// The catalog is read anew at most catalogBurst times in a row, and then once in catalogPace, so that
 	// statements that might be DDL do not each cost a reload.
@@ -27,17 +29,27 @@ const (
 // or a failover, or if its connector's hooks choose among them.
 type database struct {
 	cache *Cache
-	id    string
+	// name is the same on a primary and its replicas, unlike id.
+	id, name string
 	// values has those of the context in which the database was found, for hooks that go by them.
 	values context.Context
 	// users counts the connections on it and the cache's baseline. The cache's mutex guards it.
 	users int
 
-	// The realm and source are set once join is done, under the cache's mutex.
+	// The realm, source and poller are set once join is done, under the cache's mutex. From then until the last
+	// user leaves, open is set.
 	join sync.Once
+	open atomic.Bool
 	*realm
 	source func() catalog.Source
+	poller *poll.Poller
 	reader catalogReader
+
+	// tie is set if this stands for a replica and its primary. On the replica itself, tied is the latest such
+	// database, under the cache's mutex, and following is set under mu.
+	tie       *tie
+	tied      *database
+	following *replica.Follower
 
 	known atomic.Pointer[knownCatalog]
 	mu    sync.Mutex
@@ -58,7 +70,7 @@ func (c *Cache) enter(ctx context.Context, s *dialect.Session, link dialect.Link
 	db := c.databases[s.Database]
 	if db == nil {
 		db = &database{cache: c, id: s.Database, values: context.WithoutCancel(ctx)}
-		db.reader.db = db
+		db.reader.db, db.name = db, digest(c.traits.Name, s.Env.Database, s.Env.Home)
 		c.databases[db.id] = db
 	}
 	db.users++
@@ -68,7 +80,8 @@ func (c *Cache) enter(ctx context.Context, s *dialect.Session, link dialect.Link
 		r := joinRealm(ctx, db, s)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		db.realm, db.source = r, db.reader.renewed
+		defer db.open.Store(true)
+		db.realm, db.source, db.poller = r, db.reader.renewed, db.newPoller(r.tracker, s, link)
 		if s.Private {
 			db.source = func() catalog.Source { return link }
 		} else if r.file != nil {
@@ -82,12 +95,21 @@ func (c *Cache) leave(db *database) {
 	c.mu.Lock()
 	db.users--
 	last := db.users == 0
-	if last {
+	if last && db.tie == nil {
 		delete(c.databases, db.id)
 		c.faults.Add(db.tracker.Faults())
 	}
 	c.mu.Unlock()
-	if last {
+	switch {
+	case !last:
+	case db.tie != nil:
+		c.leave(db.tie.replica)
+	default:
+		db.open.Store(false)
+		if db.following != nil {
+			db.following.Close()
+		}
+		db.poller.Close()
 		db.realm.leave(db)
 		db.reader.close()
 	}

@@ -56,6 +56,11 @@ var parameters = map[string]parameter{
 		return setSize(&o.MaxResultBytes, v) && o.MaxResultBytes > 0
 	}},
 	"cache_memory": {sizeForm + ", or 0", func(o *Options, v string) bool { return setSize(&o.MemoryBytes, v) }},
+	"cache_no_polling": {"true or false", func(o *Options, v string) bool {
+		set, err := strconv.ParseBool(v)
+		o.NoPolling = set
+		return err == nil
+	}},
 	"cache_no_hidden_triggers": {"true or false", func(o *Options, v string) bool {
 		set, err := strconv.ParseBool(v)
 		o.NoHiddenTriggers = set

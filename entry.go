@@ -3,10 +3,12 @@ package cachedsql
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/cachedsql/cachedsql/codec"
+	"github.com/cachedsql/cachedsql/internal/plan"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
@@ -62,6 +64,7 @@ func (s *search) fromMemory() *entry {
 
 func (s *search) toMemory(e *entry) {
 	s.db.tracker.Keep(e.expires)
+	s.db.poller.Keep(e.proof.Tags(), e.expires)
 	if memory := s.db.cache.memory; memory != nil {
 		memory.Set(s.hash, e)
 	}
@@ -92,6 +95,7 @@ func (s *search) fromShared(ctx context.Context) *entry {
 		return nil
 	}
 	s.shape.learnCost(e.cost)
+	e.currentAt.Store(int64(s.now))
 	s.toMemory(e)
 	return e
 }
@@ -101,10 +105,20 @@ func (s *search) keep(began invalidate.Instant, result *codec.Result, tags []inv
 	c, stamp, f := s.db.cache, s.stamp, s.flight
 	// Entries that are filled together should not all end together.
 	ttl, cost := s.ttl-rand.N(s.ttl/10+1), invalidate.Now()-began
+	if slices.Contains(tags, plan.Today) {
+		if ttl = min(ttl, sameDateFor(time.Now().Add(-cost))); ttl <= 0 {
+			return
+		}
+	}
 	e := s.newEntry(began, ttl, cost, result)
 	valid := e.proof.Init(stamp, s.tables, tags) && s.db.tracker.Valid(&e.proof)
 	if f != nil {
 		f.entry = e
+	}
+	if valid {
+		c.flights.learn(s.hash, toAll)
+	} else {
+		c.flights.learn(s.hash, toProcess)
 	}
 	if valid || s.hints.stale > 0 {
 		s.toMemory(e)
@@ -122,6 +136,13 @@ func (s *search) keep(began invalidate.Instant, result *codec.Result, tags []inv
 			Created: created, TTL: ttl, Cost: cost, Result: e.result,
 		})
 	}, stored)
+}
+
+// sameDateFor returns how long after t the server's date and offset from UTC are sure to stay as they are. In
+// every zone they change only on a quarter hour, and the server's clock may be a little ahead or behind.
+func sameDateFor(t time.Time) time.Duration {
+	const quarter, skew = 15 * time.Minute, 2 * time.Second
+	return t.Add(-skew).Truncate(quarter).Add(quarter - skew).Sub(t)
 }
 
 func convert[To, From ~uint64](list []From) []To {

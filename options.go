@@ -66,6 +66,9 @@ type Options struct {
 	// NoHiddenTriggers [cache_no_hidden_triggers] is your word that the database has no trigger or cascade
 	// that this account cannot see. It matters on MySQL, which hides them from most accounts.
 	NoHiddenTriggers bool
+	// NoPolling [cache_no_polling] stops looking in the server's statistics and catalog for writes and DDL that
+	// went round the driver. Set it where a follower reports them, or where there are none.
+	NoPolling bool
 	// Identity lets wrapped connectors share entries through Redis: give the same value to those whose
 	// driver options and hooks are the same. Without it they share only invalidations.
 	Identity string

@@ -27,6 +27,9 @@ func (c *conn) answer(ctx context.Context, q *call) (driver.Rows, error) {
 	const attempts = 3
 	bypass := schemaMoved
 	for attempt := 0; bypass == schemaMoved && attempt < attempts && c.session != nil; attempt++ {
+		if c.session.follower != nil {
+			c.followPrimary(ctx, q.now)
+		}
 		if err := c.understand(ctx, q, attempt > 0); err != nil {
 			return nil, err
 		}
@@ -42,6 +45,9 @@ func (c *conn) answer(ctx context.Context, q *call) (driver.Rows, error) {
 				return rows, err
 			}
 		}
+	}
+	if q.db == nil || bypass == schemaMoved {
+		q.hints.sources.spoil()
 	}
 	return c.pass(ctx, q, bypass)
 }
@@ -73,6 +79,9 @@ func (c *conn) admit(ctx context.Context, q *call) (bypass string) {
 	q.ttl, q.alone = cmp.Or(q.hints.ttl, opts.TTL), c.tx.status != dialect.TxIdle
 	// Another connection would have neither this one's settings nor its private database.
 	q.reloadable = (!c.altered || !c.cache.uniform) && !q.plan.Scoped && !c.session.Private
+	if q.hints.background && q.hints.sources == nil && !q.reloadable {
+		return "row-level security" // It began after the hit, and this connection lacks the scope's settings.
+	}
 	return ""
 }
 
@@ -82,7 +91,7 @@ func (c *conn) obstacle(ctx context.Context, q *call) string {
 	case q.plan.bypass != "":
 		return q.plan.bypass
 	case c.session.Unsafe != "":
-		return c.session.Unsafe
+		return c.session.whyUnsafe()
 	case q.plan.Scoped && q.hints.scope == "":
 		return "row-level security"
 	case ctx.Err() != nil:
@@ -128,7 +137,7 @@ func (c *conn) miss(ctx context.Context, q *call, bypass *string) (driver.Rows, 
 	if err := c.wake(ctx); err != nil {
 		return nil, err
 	}
-	if c.session.identity != q.identity || q.now >= q.plan.expires || c.obstacle(ctx, q) != "" {
+	if c.session.identity != q.identity || c.session.db != q.db || q.now >= q.plan.expires || c.obstacle(ctx, q) != "" {
 		*bypass = schemaMoved
 		return nil, nil
 	}
@@ -145,6 +154,7 @@ func (c *conn) fill(ctx context.Context, q *call) (driver.Rows, error) {
 	}
 	cost := invalidate.Now() - sent
 	q.db.tracker.Cost(q.tables, cost)
+	q.db.poller.Watch(q.plan.Relations, sent+q.ttl) // Views have no tags.
 	q.shape.missed(cost, q.outdated, !rows.closed, c.cache.shared != nil)
 	if rows.closed && failure == nil {
 		tags := q.plan.ReadTags(q.args, result)

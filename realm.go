@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/invalidate"
@@ -21,6 +22,8 @@ type realm struct {
 	file dialect.File
 	// members dial for the tracker. realmsMu guards the list.
 	members []*database
+	// writable says that the last session that was fit for caching was not on a replica.
+	writable atomic.Bool
 }
 
 type realmKey struct {
@@ -37,7 +40,7 @@ var (
 func joinRealm(ctx context.Context, db *database, s *dialect.Session) *realm {
 	c := db.cache
 	key := realmKey{database: c.traits.Name + "\x00" + s.Database}
-	if c.redis != nil {
+	if c.redis != nil || c.opts.Guest && !c.traits.Embedded {
 		key.owner = c
 	}
 	realmsMu.Lock()
@@ -51,7 +54,7 @@ func joinRealm(ctx context.Context, db *database, s *dialect.Session) *realm {
 
 	r.start.Do(func() {
 		config := invalidate.Config{Key: c.opts.Prefix + ":log", Database: digest(key.database), Logger: c.opts.Logger}
-		if c.redis != nil {
+		if config.Guest = c.opts.Guest; c.redis != nil {
 			config.Redis = c.redis
 		}
 		if !c.traits.Embedded {
@@ -98,14 +101,7 @@ func (r *realm) leave(db *database) {
 
 // void invalidates for a change that has already shown.
 func (r *realm) void(ctx context.Context, change invalidate.Change) error {
-	if change.Reach == invalidate.Nothing {
-		return nil
-	}
-	w, err := r.tracker.Open(ctx, change)
-	if err == nil {
-		w.Close()
-	}
-	return err
+	return r.tracker.Void(ctx, change)
 }
 
 // quiet reports whether every commit to an embedded database so far is known to the tracker.

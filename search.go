@@ -32,6 +32,8 @@ type search struct {
 	identity, subject string
 	key               []byte
 	hash              uint64
+	// kind, if it is set, is the type that a fragment's value must have.
+	kind string
 	// tables are those that the entry is known to depend on, by the catalog of that generation.
 	tables     []invalidate.Tag
 	generation uint64
@@ -44,6 +46,8 @@ type search struct {
 	outcome  Outcome
 	outdated bool
 	judged   *entry
+	// lastCost is that of an entry that was found and not accepted.
+	lastCost time.Duration
 	// These are set by claim, for a caller that is to make the entry. stored is called once other processes can
 	// have it, or will not.
 	stamp  invalidate.Stamp
@@ -103,7 +107,7 @@ func (s *search) storeFailed() {
 
 // accepts judges an entry, wherever it came from, under the lease.
 func (s *search) accepts(ctx context.Context, e *entry) bool {
-	if s.now >= e.expires || s.now-e.born >= s.ttl || e.born < s.hints.refresh {
+	if s.lastCost = e.cost; s.now >= e.expires || s.now-e.born >= s.ttl || e.born < s.hints.refresh || !s.suits(e) {
 		return false
 	}
 	// Only a fragment's entry knows all of its tables.
@@ -115,30 +119,35 @@ func (s *search) accepts(ctx context.Context, e *entry) bool {
 	return !s.outdated
 }
 
+func (s *search) suits(e *entry) bool { return s.kind == "" || e.result.Columns[0].Name == s.kind }
+
 // tolerates reports whether an entry was still right no longer ago than the caller allows.
 func (s *search) tolerates(e *entry, leased bool) bool {
 	currentAt := invalidate.Instant(e.currentAt.Load())
 	if leased && len(e.proof.Tables()) == len(s.tables) && s.db.tracker.Valid(&e.proof) {
 		currentAt = min(e.expires, e.born+s.ttl)
 	}
-	return s.reloadable && !s.alone && s.hints.refresh == 0 && s.now-currentAt <= s.hints.stale
+	return s.reloadable && !s.alone && s.hints.refresh == 0 && s.suits(e) && s.now-currentAt <= s.hints.stale
 }
 
 // claim follows a miss. It returns the entry if another caller was making it. Otherwise this caller is to, and
 // must call release afterwards.
 func (s *search) claim(ctx context.Context) (e *entry, bypass string) {
-	if !s.alone && s.shape.storable() {
+	if !s.alone {
 		if e = s.takeTurn(ctx); e != nil {
 			return e, ""
 		}
 	}
 	var access invalidate.Access
 	s.stamp, access = s.db.tracker.Stamp(ctx, s.tables, s.generation)
+	if access == invalidate.Granted && s.db.tie != nil {
+		return nil, s.db.tie.lagged(ctx, s)
+	}
 	return nil, accessReasons[access]
 }
 
-// release lets those who wait for the caller's entry go on, whether or not it has made one. With again set
-// and no entry, one of them takes over.
+// release lets those who wait for the caller's entry go on, whether or not it has made one. Again says that
+// a failure was the caller's own.
 func (s *search) release(again bool) {
 	if s.stored != nil {
 		s.stored()

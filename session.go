@@ -8,6 +8,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/replica"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -21,6 +22,9 @@ type session struct {
 	// identity is a digest of all that can make the same query give another result, and hash a hash of that.
 	identity string
 	hash     uint64
+	// read is just before it was read. follower is set on a replica that could be cached from.
+	read     invalidate.Instant
+	follower *replica.Follower
 }
 
 // readSession asks the real connection for its state.
@@ -30,15 +34,17 @@ func (c *conn) readSession(ctx context.Context) error {
 	if old != nil {
 		generation = old.db.catalog(invalidate.Now()).generation
 	}
+	read := invalidate.Now()
 	state, err := c.link.Session(ctx)
 	if err != nil {
 		return err
 	}
 
-	s := &session{Session: state, db: c.cache.enter(ctx, state, c.link), generation: generation}
+	s := &session{Session: state, db: c.cache.enter(ctx, state, c.link), generation: generation, read: read}
 	if old == nil || old.db != s.db {
 		s.generation = s.db.catalog(invalidate.Now()).generation
 	}
+	s.seekPrimary()
 	s.identity = digest(c.cache.traits.Name, c.cache.identity, state.Database, state.Key, strings.Join(state.Env.Path, "\x00"))
 	s.hash = maphash.String(seed, s.identity)
 	if !c.altered {

@@ -141,7 +141,7 @@ func (c *conn) plan(ctx context.Context, q *call, known *knownCatalog) *statemen
 			"unless DDL holds a lock, check that the account may open another connection", "error", err)
 	}
 	if q.st.shape != &c.cache.shapes.other {
-		q.st.shape.planned(p.Relations, p.Reach)
+		q.st.shape.planned(p.Relations)
 	}
 	if p.Provisional {
 		p.expires = min(p.expires, q.now+provisionalLife)
@@ -154,5 +154,6 @@ func (c *conn) plan(ctx context.Context, q *call, known *knownCatalog) *statemen
 	case !c.cache.opts.permits(p.Direct, p.Relations):
 		p.bypass = "table list"
 	}
+	c.watch(ctx, p, q.now)
 	return p
 }

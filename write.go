@@ -71,6 +71,7 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (execution, er
 	change := c.change(ctx, q)
 	if change.Reach != invalidate.Nothing {
 		q.report(ctx, c.cache, Write, "")
+		c.cache.culprits.wrote(&q.search, &change)
 		q.hints.sources.spoil()
 		if q.plan.Effects&sqltext.Recalls == 0 {
 			c.txStatus(ctx, false)
@@ -88,6 +89,9 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (execution, er
 		x.write, err = c.open(ctx, &change, false)
 	case effect != sqltext.TxNone || !inTx:
 		x.write, err = c.open(ctx, &c.tx.pending, q.st.Kind == sqltext.Unknown)
+	}
+	if x.write != nil {
+		x.write.delayed = q.plan.Delayed
 	}
 	if err == nil {
 		c.note(ctx, q.plan.Effects)
@@ -140,6 +144,9 @@ func (x *execution) end(err error) {
 type openWrite struct {
 	write     *invalidate.Write
 	unbracket func()
+	// delayed is set if the server may apply the write after it has answered.
+	delayed bool
+	tie       *tie
 }
 
 func (c *conn) open(ctx context.Context, change *invalidate.Change, exclusive bool) (*openWrite, error) {
@@ -149,7 +156,12 @@ func (c *conn) open(ctx context.Context, change *invalidate.Change, exclusive bo
 	// The tracker gets a copy: the transaction may go on.
 	var own invalidate.Change
 	own.Add(change)
-	db := c.session.db
+	db, tied := c.session.db, c.session.db.tie
+	if tied != nil {
+		db = tied.replica // It may have been promoted, and its primary may be gone.
+	} else {
+		db.poller.Wrote()
+	}
 	began := invalidate.Now()
 	write, err := db.tracker.Open(ctx, own)
 	c.cache.writeWait.Add(int64(invalidate.Now() - began))
@@ -160,7 +172,7 @@ func (c *conn) open(ctx context.Context, change *invalidate.Change, exclusive bo
 		}
 		return nil, err
 	}
-	w := &openWrite{write: write}
+	w := &openWrite{write: write, tie: tied}
 	if db.file != nil {
 		w.unbracket = db.file.Bracket(ctx, c.link, exclusive)
 	}
@@ -176,10 +188,13 @@ func (w *openWrite) close(c *conn, err error) {
 		c.held = append(c.held, w)
 		return
 	}
+	if w.tie != nil && err == nil {
+		w.tie.wrote()
+	}
 	if w.unbracket != nil {
 		w.unbracket()
 	}
-	if err == nil || errors.Is(err, driver.ErrBadConn) || c.link.Settled(err) {
+	if err == nil && !w.delayed || errors.Is(err, driver.ErrBadConn) || err != nil && c.link.Settled(err) {
 		w.write.Close()
 	} else {
 		w.write.Abandon()

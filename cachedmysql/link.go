@@ -72,7 +72,7 @@ func (l *link) adopt(ctx context.Context) error {
 	}
 	err := l.exec(ctx, "SET NAMES utf8mb4, autocommit = 1, sql_mode = '', sql_quote_show_create = 1, "+
 		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, lock_wait_timeout = 86400"+
-		" /*M! , max_statement_time = 0 */ /*!80000 , max_execution_time = 0 */")
+		" /*M! , max_statement_time = 0 */ /*!80000 , max_execution_time = 0, information_schema_stats_expiry = 0 */")
 	l.adopted = err == nil
 	return err
 }

@@ -37,7 +37,7 @@ const (
 	mysqlStatus      = " FROM performance_schema.global_status WHERE VARIABLE_NAME "
 	mysqlVariables   = " FROM performance_schema.global_variables WHERE VARIABLE_NAME "
 	unlimitedJoins   = "/*M! SET STATEMENT sql_big_selects = 1 FOR */ SELECT /*+ SET_VAR(sql_big_selects = 1) */"
-	unsafeReplica    = "replica"
+	unsafeReplica    = "writable replica"
 	unsafeOldVersion = "server older than MariaDB 10.5 or MySQL 8.0"
 )
 
@@ -111,6 +111,8 @@ type server struct {
 	// folds is set if the names of schemas and tables ignore letter case.
 	folds  bool
 	unsafe string
+	// applies is set if rows arrive from another server.
+	applies bool
 }
 
 func newServer(v values) *server {
@@ -123,12 +125,10 @@ func newServer(v values) *server {
 	clock, _ := strconv.ParseUint(v[exprClock], 10, 64)
 	uptime, err := strconv.ParseUint(v[exprUptime], 10, 64)
 	started := clock - uptime
-	switch {
-	case err != nil:
+	if err != nil {
 		started, s.unsafe = 0, unsafeOldVersion
-	case v[exprApplies] != "0":
-		s.unsafe = unsafeReplica
 	}
+	s.applies = v[exprApplies] != "0"
 	s.database = fmt.Sprintf("%s%d%q", v.join(instanceExprs), started, s.home)
 	return s
 }
@@ -183,6 +183,7 @@ func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 			NonTransactional: true,
 		},
 		Unsafe:        l.server.whyUnsafe(v),
+		Replica:       isOn(v[exprReadOnly]) || isOn(v[exprInnoDBReads]),
 		ManualCommit:  v[exprAutocommit] == "0" || v[exprCompletion] != "NO_CHAIN",
 		ReadCommitted: v[exprIsolation] == "READ-COMMITTED",
 		Levels:        true,
@@ -203,7 +204,7 @@ func (s *server) whyUnsafe(v values) string {
 	switch {
 	case s.unsafe != "":
 		return s.unsafe
-	case v[exprReadOnly] != "0" && v[exprReadOnly] != "OFF", v[exprInnoDBReads] != "0":
+	case s.applies && !isOn(v[exprReadOnly]):
 		return unsafeReplica
 	case s.home == "":
 		return "no database selected"

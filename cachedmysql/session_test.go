@@ -66,15 +66,15 @@ func TestARestartChangesDatabaseAndAReplicaIsUnsafe(t *testing.T) {
 
 	l = connect(t, user.DSN)
 	db.Exec(t, "SET GLOBAL read_only = 1")
-	if got := must(l.Session(t.Context())).Unsafe; got != "replica" {
-		t.Errorf("read_only: Unsafe is %q", got)
+	if got := must(l.Session(t.Context())); !got.Replica || before.Replica {
+		t.Errorf("read_only: %+v", got)
 	}
 	// The source accepts the connection and never answers, so the replica's threads keep running.
 	source := testenv.NewProxy(t, server.Addr)
 	source.Blackhole()
 	host, port, _ := strings.Cut(source.Addr, ":")
 	db.Exec(t, "SET GLOBAL read_only = 0", "CHANGE MASTER TO MASTER_HOST = '"+host+"', MASTER_PORT = "+port, "START SLAVE")
-	if got := must(connect(t, user.DSN).Session(t.Context())).Unsafe; got != "replica" {
+	if got := must(connect(t, user.DSN).Session(t.Context())).Unsafe; got != "writable replica" {
 		t.Errorf("replica threads: Unsafe is %q", got)
 	}
 }

@@ -94,10 +94,7 @@ func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 			return nil, err
 		}
 	}
-	switch {
-	case row[colRecovery] == "true":
-		s.Unsafe = "replica"
-	case s.Syntax.Foreign:
+	if s.Replica = row[colRecovery] == "true"; s.Syntax.Foreign {
 		s.Unsafe = "client_encoding is not UTF8"
 	}
 	return s, nil

@@ -82,7 +82,7 @@ func TestRestartAndRecoveryShowInTheSession(t *testing.T) {
 	before := must(dial(t, db.DSN).Session(t.Context()))
 	db.Exec(t, "COPY (SELECT WHERE false) TO '"+server.Dir+"/data/standby.signal'")
 	server.Restart()
-	if after := must(dial(t, db.DSN).Session(t.Context())); after.Database == before.Database || after.Unsafe != "replica" {
+	if after := must(dial(t, db.DSN).Session(t.Context())); after.Database == before.Database || !after.Replica || before.Replica {
 		t.Errorf("before %+v, after %+v", before, after)
 	}
 }

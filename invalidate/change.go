@@ -16,6 +16,8 @@ type Change struct {
 	Generation uint64
 	// direct keeps the change from leading to a standing open.
 	direct bool
+	// past marks one that did not come through the driver, and so accounts for nothing in the server's statistics.
+	past bool
 }
 
 // Add merges another change into c, which stays bounded in size and never shares memory with the other.

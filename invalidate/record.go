@@ -14,6 +14,7 @@ type record struct {
 	open bool
 	// standing marks an open that is meant to last, so that readers need not wait to learn more.
 	standing bool
+	past     bool
 	reach    Reach
 	tags     []Tag
 
@@ -22,7 +23,7 @@ type record struct {
 	at       logTime
 }
 
-// On the wire a record is: version, open flag, id, reach, standing flag, tags. The first four are the same in
+// On the wire a record is: version, open flag, id, reach, further flags, tags. The first four are the same in
 // every version, and the script reads them.
 const (
 	recordVersion = 1
@@ -36,7 +37,7 @@ func (r *record) encode() []byte {
 	b = append(b, recordVersion, flag(r.open))
 	b = binary.BigEndian.AppendUint64(b, r.id.process)
 	b = binary.BigEndian.AppendUint64(b, r.id.serial)
-	b = append(b, byte(r.reach), flag(r.standing))
+	b = append(b, byte(r.reach), flag(r.standing)|flag(r.past)<<1)
 	for _, tag := range r.tags {
 		b = binary.BigEndian.AppendUint64(b, uint64(tag))
 	}
@@ -58,7 +59,7 @@ func decodeRecord(b []byte) (record, error) {
 		r.reach = Schema
 		return r, nil
 	}
-	r.standing = b[19] != 0
+	r.standing, r.past = b[19]&1 != 0, b[19]&2 != 0
 	r.tags = make([]Tag, len(body)/8)
 	for i := range r.tags {
 		r.tags[i] = Tag(binary.BigEndian.Uint64(body[8*i:]))

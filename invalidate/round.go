@@ -102,6 +102,7 @@ func (t *Tracker) land(r *round, rep *reply) {
 
 	fenceless := t.trust(r, rep)
 	t.view.apply(rep, r.trusted)
+	t.history.note(rep)
 	t.grant(r, min(rep.lease, fenceless))
 	t.confirm(r, rep)
 	r.records, r.epoch, t.flying = rep.records, t.view.epoch.Load(), nil

@@ -30,7 +30,7 @@ func Table(database, schema, name string) Tag {
 // Part returns the tag of the part of t that the given bytes name. Parts have parts in turn.
 func (t Tag) Part(name []byte) Tag {
 	const (
-		low  = 1<<(64-slotBits) - 1
+		low  = partMask
 		odd  = 0x9E3779B97F4A7C15
 		half = 32
 	)
@@ -38,6 +38,12 @@ func (t Tag) Part(name []byte) Tag {
 	mixed := uint64(t)*odd ^ xxhash.Sum64(name)
 	return t&^low | Tag(mixed^mixed>>half)&low
 }
+
+// partMask has the bits in which the parts of a table differ.
+const partMask = 1<<40 - 1
+
+// Stem is the same for a table and all its parts, and seldom for two tables.
+func (t Tag) Stem() Tag { return t &^ partMask }
 
 func (t Tag) slot() slot { return slot(t >> (64 - slotBits)) }
 

@@ -23,6 +23,9 @@ type Config struct {
 	// processes by itself.
 	Dial   func(context.Context) (Locks, error)
 	Logger *slog.Logger
+	// Guest keeps the Tracker from taking the owner lock, from being counted among the processes, and from
+	// watching the fence before a read asks for it.
+	Guest bool
 }
 
 // A Tracker is one process's part in the protocol, for one database. It is safe for concurrent use.
@@ -76,6 +79,9 @@ type Tracker struct {
 	loads   map[Tag]*load
 	fences  map[string]*fence
 	lookout lookout
+	history history
+	// fencing counts the calls of Fence that are under way.
+	fencing int
 }
 
 // New starts a Tracker. It waits briefly for the log and for the grace of a new one, so that the first
@@ -91,9 +97,9 @@ func New(ctx context.Context, c Config) *Tracker {
 		t.watchLine = newLine(c.Dial)
 	}
 	if t.local {
-		t.log = &localLog{owner: t.watchLine}
+		t.log = &localLog{owner: t.watchLine, guest: c.Guest}
 	} else {
-		t.log = &redisLog{client: c.Redis, keys: []string{c.Key}, database: c.Database}
+		t.log = &redisLog{client: c.Redis, keys: []string{c.Key}, database: c.Database, guest: c.Guest}
 	}
 	if c.Dial != nil {
 		t.workers.Go(t.run)
@@ -102,6 +108,10 @@ func New(ctx context.Context, c Config) *Tracker {
 	t.mu.Lock()
 	first := t.join()
 	t.mu.Unlock()
+	if c.Guest {
+		<-first.done // It is failed if it takes too long.
+		return t
+	}
 	wait := readWait
 	if t.local {
 		wait = exchangeWait // This exchange dials the database, as the caller has just done.

@@ -8,6 +8,9 @@ import (
 // rememberedTags bounds each of a view's two generations of closed tags.
 const rememberedTags = 1 << 16
 
+// generations numbers those of all views, since a session on a replica moves from one tracker to another.
+var generations atomic.Uint64
+
 // A view is what a process has learnt from the log. Only the tracker changes it, holding its own mutex too,
 // so the tracker reads it without this one.
 type view struct {
@@ -68,7 +71,7 @@ func (v *view) apply(rep *reply, trusted bool) {
 	}
 	newSchema := v.epoch.Swap(epoch) != epoch || v.floors[slotSchema] != schemaAt
 	if newSchema {
-		v.generation.Add(1)
+		v.generation.Store(generations.Add(1))
 	}
 	if newSchema || v.wide != wasWide || rep.snapshot != nil {
 		v.changed[slotAll].Store(v.version)

@@ -175,7 +175,7 @@ func (t *Tracker) expireAbandoned(now Instant) {
 }
 
 func (w *Write) record(open bool) record {
-	return record{id: w.id, open: open, standing: w.standing, reach: w.change.Reach, tags: w.change.Tags}
+	return record{id: w.id, open: open, standing: w.standing, past: w.change.past, reach: w.change.Reach, tags: w.change.Tags}
 }
 
 // slots lists where readers could hold leases that matter to the write.

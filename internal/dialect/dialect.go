@@ -106,6 +106,8 @@ type Session struct {
 
 	// Unsafe says why nothing may be cached on this connection, in a few fixed words such as "replica".
 	Unsafe string
+	// Replica is set if the server takes no writes but another server's. The Link is then a Replicator.
+	Replica bool
 	// Opaque is set if a write may reach tables that the catalog does not show, as by a temporary trigger.
 	Opaque bool
 	// ManualCommit is set if a transaction is open again after COMMIT, as with autocommit=0.

@@ -1,0 +1,81 @@
+package cachedmysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/dialect"
+)
+
+var _ dialect.Marker = (*link)(nil)
+
+// statisticsLag is a little over the time for which rowsLookup takes an UPDATE_TIME to be recent.
+const statisticsLag = 1500 * time.Millisecond
+
+var (
+	// UPDATE_TIME has whole seconds, so a recent one may yet stand for another write. The mark changes once more
+	// when that is over. InnoDB forgets the time at TRUNCATE, and only estimates the number of rows.
+	rowsLookup = lookup{
+		"UNIX_TIMESTAMP(UPDATE_TIME), UNIX_TIMESTAMP(UPDATE_TIME) + 1.25 > UNIX_TIMESTAMP(NOW(3)), " +
+			"UNIX_TIMESTAMP(CREATE_TIME), IF(ENGINE = 'InnoDB', TABLE_ROWS > 0, TABLE_ROWS)",
+		"TABLES", "TABLE_SCHEMA", "TABLE_NAME",
+	}
+	definitionLookups = []lookup{tablesLookup, columnsLookup, viewsLookup, triggersLookup, rulesLookup, keyColumnsLookup}
+	// accountQueries show what bears on every relation.
+	accountQueries = []string{
+		"SHOW GRANTS",
+		"SELECT ROUTINE_NAME, UNIX_TIMESTAMP(LAST_ALTERED), CRC32(ROUTINE_DEFINITION) FROM information_schema.ROUTINES" +
+			" WHERE ROUTINE_SCHEMA = DATABASE()",
+	}
+)
+
+func (l *link) Marks(ctx context.Context, names []catalog.Name, definitions bool) ([]dialect.Mark, time.Duration, error) {
+	if err := l.adopt(ctx); err != nil {
+		return nil, 0, err
+	}
+	found, err := l.lookUp(ctx, rowsLookup, names)
+	if err != nil {
+		return nil, 0, err
+	}
+	marks := make([]dialect.Mark, len(names))
+	for i, rows := range found {
+		marks[i].Rows = mix(0, rows)
+		marks[i].Commits = marks[i].Rows
+	}
+	if definitions {
+		err = l.markDefinitions(ctx, names, marks)
+	}
+	return marks, statisticsLag, err
+}
+
+func (l *link) markDefinitions(ctx context.Context, names []catalog.Name, marks []dialect.Mark) error {
+	var account uint64
+	for _, query := range accountQueries {
+		rows, err := l.query(ctx, query)
+		if err != nil && !isError(err, erOptionPrevents) { // --skip-grant-tables
+			return err
+		}
+		account = mix(account, rows)
+	}
+	for _, q := range definitionLookups {
+		found, err := l.lookUp(ctx, q, names)
+		if err != nil {
+			return err
+		}
+		for i, rows := range found {
+			marks[i].Definition = mix(marks[i].Definition+account, rows)
+		}
+	}
+	return nil
+}
+
+// mix adds rows to a hash, whatever their order.
+func mix(hash uint64, rows [][]string) uint64 {
+	slices.SortFunc(rows, slices.Compare)
+	return xxhash.Sum64(fmt.Appendf(nil, "%d%q", hash, rows))
+}
