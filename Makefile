@@ -19,3 +19,12 @@ servers:
 .PHONY: bench
 bench: servers
 	cd test/bench && CACHEDSQL_REQUIRE_SERVERS=1 go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 1h
+
+# Prints process and Redis memory over a million keys, and fails unless both level off. SOAK is the duration.
+.PHONY: soak outage
+soak: servers
+	CACHEDSQL_REQUIRE_SERVERS=1 go test ./test/soak -v -count 1 -timeout 0 -run LevelsOff -soak $(or $(SOAK),10m)
+
+# Prints how long calls take while Redis is killed, frozen or unreachable. OUTAGE is the length of each fault.
+outage: servers
+	CACHEDSQL_REQUIRE_SERVERS=1 go test ./test/soak -v -count 1 -timeout 0 -run Outage -outage $(or $(OUTAGE),6s)
