@@ -1,0 +1,91 @@
+// Web is a small shop on net/http and GORM. Each product's card is a cached HTML fragment, which changes when
+// the product's row does. It is a module of its own:
+//
+//	cd examples/web && go run .
+//	go run . -driver cachedpgx -dsn 'postgres://localhost/shop?cache_redis=redis://localhost:6379'
+//	go run . -driver cachedmysql -dsn 'root@tcp(localhost)/shop?cache_redis=redis://localhost:6379'
+//
+// Without flags it uses a temporary SQLite file. On a server it creates the table products.
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/libtnb/sqlite"
+	"gorm.io/driver/mysql"
+	"gorm.io/driver/postgres"
+	"gorm.io/gorm"
+
+	_ "github.com/cachedsql/cachedsql/cachedmysql"
+	_ "github.com/cachedsql/cachedsql/cachedpgx"
+	_ "github.com/cachedsql/cachedsql/cachedsqlite"
+)
+
+func main() {
+	addr := flag.String("addr", "127.0.0.1:8080", "where to listen")
+	driver := flag.String("driver", "cachedsqlite", "cachedsqlite, cachedpgx or cachedmysql")
+	dsn := flag.String("dsn", "", "the database; for SQLite, a temporary file by default")
+	flag.Parse()
+	if err := run(*addr, *driver, *dsn); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(addr, driver, dsn string) error {
+	if dsn == "" {
+		if driver != "cachedsqlite" {
+			return errors.New("-dsn is needed for any driver but cachedsqlite")
+		}
+		dir, err := os.MkdirTemp("", "cachedsql-web")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		dsn = filepath.Join(dir, "shop.db") + "?_pragma=journal_mode(wal)&_pragma=busy_timeout(5000)"
+	}
+	db, err := sql.Open(driver, dsn)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	s, err := newShop(db, dialector(driver, db))
+	if err != nil {
+		return err
+	}
+
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Open http://%s\n", listener.Addr())
+	server := &http.Server{Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second}
+	stopped, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(stopped, func() { _ = server.Close() })
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func dialector(driver string, db *sql.DB) gorm.Dialector {
+	switch driver {
+	case "cachedpgx":
+		return postgres.New(postgres.Config{Conn: db})
+	case "cachedmysql":
+		return mysql.New(mysql.Config{Conn: db})
+	}
+	return sqlite.New(sqlite.Config{Conn: db})
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func request(t *testing.T, s *shop, method, path string, status int) string {
+	t.Helper()
+	w := httptest.NewRecorder()
+	s.routes().ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), method, path, nil))
+	if w.Code != status {
+		t.Fatalf("%s %s: status %d, want %d: %s", method, path, w.Code, status, w.Body)
+	}
+	return w.Body.String()
+}
+
+func TestOnlyTheCardOfAChangedRowIsRenderedAgain(t *testing.T) {
+	testenv.Each(t, func(t *testing.T, server *testenv.Server) {
+		t.Parallel()
+		d := server.NewDatabase(t)
+		db := d.OpenCached(t)
+		s, err := newShop(db, dialector(d.Cached, db))
+		if err != nil {
+			t.Fatal(err)
+		}
+		page := func(want string) (renders int64) {
+			before := s.renders.Load()
+			if body := request(t, s, "GET", "/", http.StatusOK); !strings.Contains(body, want) {
+				t.Fatalf("the page lacks %q:\n%s", want, body)
+			}
+			return s.renders.Load() - before
+		}
+
+		// On a busy machine the cache may step aside for a moment. The page must be right regardless.
+		for _, left := range []string{"11 in", "10 in", "9 in", "8 in"} {
+			for deadline := time.Now().Add(20 * time.Second); page("Cup &amp; saucer") != 0; {
+				if time.Now().After(deadline) {
+					t.Fatal("the cards are never cached")
+				}
+			}
+			request(t, s, "POST", "/products/1/buy", http.StatusSeeOther)
+			if page(left) == 1 {
+				request(t, s, "POST", "/products/9/buy", http.StatusConflict)
+				request(t, s, "POST", "/products/teapot/buy", http.StatusNotFound)
+				return
+			}
+		}
+		t.Error("each sale had other cards rendered again")
+	})
+}
