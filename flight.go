@@ -3,6 +3,7 @@ package cachedsql
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cachedsql/cachedsql/invalidate"
@@ -17,32 +18,68 @@ const (
 
 // A flight is one caller making an entry while the others in the process wait.
 type flight struct {
-	done chan struct{}
-	// overdue is when the others stop waiting.
-	overdue invalidate.Instant
-	// These are set before done is closed. entry is nil if there was an error or nothing to store; again then
-	// says that the reason lay with the leader, so that another should take over.
-	entry *entry
-	again bool
+	done     chan struct{}
+	patience time.Duration
+	// overdue is the Instant at which the others stop waiting.
+	overdue atomic.Int64
+	// These are set before done is closed. found says that the entry was not made but came from a tier. It is nil
+	// if there was an error or nothing to store; again then says that the leader left for reasons of its own.
+	entry        *entry
+	found, again bool
 }
+
+func (f *flight) extend() { f.overdue.Store(int64(invalidate.Now() + f.patience)) }
+
+func (f *flight) left() time.Duration { return invalidate.Instant(f.overdue.Load()) - invalidate.Now() }
+
+// A worth says who could use the entry that was last made for a key, and so who should wait for the next.
+type worth uint64
+
+const (
+	toAll worth = iota
+	// toProcess is for an entry that a write overtook. Only callers who were there before it began can use it.
+	toProcess
+	toNobody
+)
 
 type flights struct {
 	mu     sync.Mutex
 	byHash map[uint64]*flight
+	// worths has some recent keys' hashes, each with its worth in place of the lowest bits.
+	worths [1024]atomic.Uint64
+}
+
+func (all *flights) learn(hash uint64, w worth) {
+	if w != all.worth(hash) {
+		n := uint64(len(all.worths))
+		all.worths[hash%n].Store(hash/n*n + uint64(w))
+	}
+}
+
+func (all *flights) worth(hash uint64) worth {
+	n := uint64(len(all.worths))
+	if known := all.worths[hash%n].Load(); known/n == hash/n {
+		return worth(known % n)
+	}
+	return toAll
 }
 
 // board returns the flight for a key, and whether the caller leads it.
 func (all *flights) board(hash uint64, patience time.Duration) (f *flight, leader bool) {
-	now := invalidate.Now()
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if f = all.byHash[hash]; f != nil && now < f.overdue {
-		return f, false
+	if f = all.byHash[hash]; f != nil {
+		if f.left() > 0 {
+			return f, false
+		}
+		// The work may simply be slow, and is made no faster by starting it again and again.
+		patience = max(patience, 2*f.patience)
 	}
 	if all.byHash == nil {
 		all.byHash = map[uint64]*flight{}
 	}
-	f = &flight{done: make(chan struct{}), overdue: now + patience}
+	f = &flight{done: make(chan struct{}), patience: patience}
+	f.extend()
 	all.byHash[hash] = f
 	return f, true
 }
@@ -56,57 +93,63 @@ func (all *flights) land(hash uint64, f *flight) {
 	close(f.done)
 }
 
-// takeTurn waits while another caller makes the entry, and returns that if it is acceptable. It is judged under
-// the waiter's own lease, so it cannot be from before the waiter's own write.
+// takeTurn waits while another caller makes the entry, and returns that if it is acceptable. After one failure
+// a waiter takes over. After two, each is owed the database's own answer.
 func (s *search) takeTurn(ctx context.Context) *entry {
-	cost := s.shape.usualCost()
-	patience := max(leastPatience, 4*cost)
+	flights := &s.db.cache.flights
+	cost := max(s.shape.usualCost(), s.lastCost)
 	s.outcome = MemoryHit
-	for voided := 0; voided < 2; {
-		f, leader := s.db.cache.flights.board(s.hash, patience)
+	for setbacks := 0; setbacks < 2 && s.shape.storable() && flights.worth(s.hash) != toNobody; {
+		f, leader := flights.board(s.hash, max(leastPatience, 4*cost))
 		if leader {
 			s.flight = f
 			// The flight before may have landed since the miss.
-			if f.entry = s.fromMemory(); f.entry == nil || !s.accepts(ctx, f.entry) {
-				s.outcome, f.entry = SharedHit, s.lockOrWait(ctx, cost, patience)
+			e := s.fromMemory()
+			if e == nil || !s.accepts(ctx, e) {
+				s.outcome, e = SharedHit, s.lockOrWait(ctx, cost)
 			}
-			return f.entry
+			f.entry, f.found = e, e != nil
+			return e
 		}
 
 		select {
 		case <-f.done:
-		case <-time.After(f.overdue - invalidate.Now()):
+		case <-time.After(f.left()):
 			continue
 		case <-ctx.Done():
 			return nil
 		}
-		switch e := f.entry; {
-		case e != nil && s.names(e) && s.accepts(ctx, e):
+		// A query sent after this call began has seen every write that ended before. Any other entry is judged
+		// under the waiter's own lease, which knows of those writes.
+		if e := f.entry; e != nil && s.names(e) && (!f.found && e.born > s.now && s.suits(e) || s.accepts(ctx, e)) {
 			return e
-		case e != nil:
-			voided++
-		case !f.again:
-			return nil // Each caller is owed the database's own error.
+		}
+		if !f.again {
+			setbacks++
 		}
 	}
 	return nil
 }
 
 // lockOrWait takes the fill lock, which expires if its holder dies, or returns the entry that the holder stores.
-func (s *search) lockOrWait(ctx context.Context, cost, patience time.Duration) *entry {
-	c := s.db.cache
-	if c.shared == nil || cost != 0 && cost < worthALock || s.hints.refresh >= s.now {
+func (s *search) lockOrWait(ctx context.Context, cost time.Duration) *entry {
+	c, f := s.db.cache, s.flight
+	// Fragments share one shape, whose cost says little about any of them.
+	cheap := s.kind == "" && cost != 0 && cost < worthALock
+	if c.shared == nil || cheap || s.hints.refresh >= s.now || c.flights.worth(s.hash) != toAll {
 		return nil
 	}
 	key := sharedKey(c.opts.Prefix, s.db.tracker.Epoch(), s)
 	const longestPause = 50 * time.Millisecond
-	// Writes may void each entry before it is seen, so the wait has an end.
-	giveUp := invalidate.Now() + patience + 2*longestPause
+	// The wait outlasts one holder that dies. It has an end, since writes may void each entry before it is seen.
+	giveUp := invalidate.Now() + 2*f.patience
 	for pause := time.Millisecond; invalidate.Now() < giveUp; pause = min(pause*3/2, longestPause) {
 		var failed bool
-		if s.stored, failed = c.shared.Lock(key, patience); failed {
+		if s.stored, failed = c.shared.Lock(key, f.patience); failed {
 			s.storeFailed()
+			return nil
 		}
+		f.extend()
 		// A holder frees the lock only after it has stored the entry.
 		if e := s.fromShared(ctx); e != nil || s.stored != nil {
 			return e

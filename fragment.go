@@ -47,7 +47,7 @@ func Fetch[T any](ctx context.Context, c *Cache, key string, ttl time.Duration, 
 
 	from, began := f.sources(), invalidate.Now()
 	if value, err = build(withHint(ctx, func(h *hints) { *h = h.inherited(from) })); err != nil {
-		f.report(ctx, c, Bypass, cmp.Or(bypass, untraceable))
+		f.report(ctx, c, Bypass, cmp.Or(bypass, bypassUntraceable))
 		return value, err
 	}
 	// The first caller gets what later ones will.
@@ -152,8 +152,8 @@ type fragment struct {
 	traced bool
 }
 
-// untraceable is the reason not to store a value whose sources are spoiled.
-const untraceable = "built from uncacheable queries"
+// bypassUntraceable is the reason not to store a value whose sources are spoiled.
+const bypassUntraceable = "built from uncacheable queries"
 
 var fragmentTable = []invalidate.Tag{invalidate.Table("", "", "fragments")}
 
@@ -228,7 +228,7 @@ func (f *fragment) built(ctx context.Context, from *sources, bypass string) []in
 		f.hints.sources.add(&f.search, tags)
 	}
 	if !f.traced || bypass != "" && !f.keepsAnyway(bypass) {
-		f.report(ctx, f.db.cache, Bypass, cmp.Or(bypass, untraceable))
+		f.report(ctx, f.db.cache, Bypass, cmp.Or(bypass, bypassUntraceable))
 		return nil
 	}
 	f.report(ctx, f.db.cache, Miss, "")

@@ -5,7 +5,9 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"math"
+	"math/big"
 	"reflect"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -45,7 +47,7 @@ func (s *search) due(e *entry) bool {
 // reload runs load under hints that make it replace the entry, unless another process has just done so.
 func (s *search) reload(caller context.Context, e *entry, load func(context.Context)) {
 	c, r := s.db.cache, &s.db.cache.reloader
-	h := hints{ttl: s.ttl, stale: s.hints.stale, maxRows: s.hints.maxRows, scope: s.hints.scope, background: true}
+	h := hints{ttl: s.hints.ttl, stale: s.hints.stale, maxRows: s.hints.maxRows, scope: s.hints.scope, background: true}
 	// An entry's age is known only roughly in other processes, so a successor must be clearly younger.
 	if h.refresh = e.born + (e.ripe-e.born)/2; s.outcome == StaleHit {
 		h.refresh = 1
@@ -65,6 +67,13 @@ func (s *search) reload(caller context.Context, e *entry, load func(context.Cont
 	select {
 	case r.jobs <- func(life context.Context) {
 		defer retry()
+		defer func() {
+			// No caller could recover this. One meets it again, once the entry is too old to serve.
+			if cause := recover(); cause != nil {
+				c.faults.Add(1)
+				c.warn("reload panic", "a build function panicked in the background", "panic", cause, "stack", string(debug.Stack()))
+			}
+		}()
 		ctx, cancel := context.WithTimeout(values, reloadLimit)
 		defer cancel()
 		defer context.AfterFunc(life, cancel)()
@@ -121,8 +130,8 @@ func (c *conn) reloadQuery(ctx context.Context, q *call, e *entry) {
 	})
 }
 
-// detach copies an argument out of the caller's memory. Those of cached queries are flat apart from slices and
-// pointers.
+// detach copies an argument out of the caller's memory. Those of cached queries have no maps and no cycles, and
+// only a big.Int has something that can change in an unexported field.
 func detach(v reflect.Value) any {
 	if !v.IsValid() {
 		return nil
@@ -138,10 +147,25 @@ func deepCopy(v reflect.Value) reflect.Value {
 		copied := reflect.New(v.Type().Elem())
 		copied.Elem().Set(deepCopy(v.Elem()))
 		return copied
-	case kind == reflect.Slice && !v.IsNil():
-		copied := reflect.MakeSlice(v.Type(), v.Len(), v.Len())
+	case kind == reflect.Slice && !v.IsNil(), kind == reflect.Array:
+		copied := reflect.New(v.Type()).Elem()
+		if kind == reflect.Slice {
+			copied.Set(reflect.MakeSlice(v.Type(), v.Len(), v.Len()))
+		}
 		for i := range v.Len() {
 			copied.Index(i).Set(deepCopy(v.Index(i)))
+		}
+		return copied
+	case kind == reflect.Struct:
+		if n, ok := reflect.TypeAssert[big.Int](v); ok {
+			return reflect.ValueOf(new(big.Int).Set(&n)).Elem()
+		}
+		copied := reflect.New(v.Type()).Elem()
+		copied.Set(v)
+		for _, field := range copied.Fields() {
+			if field.CanSet() {
+				field.Set(deepCopy(field))
+			}
 		}
 		return copied
 	}

@@ -10,8 +10,8 @@ import (
 
 // sources collects what a fragment is built from, perhaps on several goroutines. A nil one ignores everything.
 type sources struct {
-	db    *database
-	scope string
+	db              *database
+	identity, scope string
 
 	mu   sync.Mutex
 	tags []invalidate.Tag
@@ -40,7 +40,9 @@ func (all *sources) add(s *search, tags []invalidate.Tag) {
 		slices.Sort(all.tags)
 		all.tags = slices.Compact(all.tags)
 	}
-	if all.spoiled || s.db != all.db || s.hints.scope != all.scope || len(all.tags) > mostSourceTags {
+	// What another role or schema gives must not be kept for all, unless a scope keeps it apart.
+	foreign := s.db != all.db || s.hints.scope != all.scope || all.scope == "" && s.identity != all.identity
+	if all.spoiled || foreign || len(all.tags) > mostSourceTags {
 		all.spoiled, all.tags = true, nil
 	}
 }
@@ -61,6 +63,11 @@ func (all *sources) addUnseen(q *call) {
 		all.spoil()
 		return
 	}
+	// A query that the mode turned away has no key yet, and an argument may read the clock.
+	if _, bypass := appendArgs(nil, q.db.cache.dialect, q); bypass != "" {
+		all.spoil()
+	}
+	q.identity = q.st.identity
 	all.add(&q.search, q.plan.ReadTags(q.args, &codec.Result{}))
 }
 

@@ -2,41 +2,97 @@ package cachedsql
 
 import (
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"reflect"
+	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/cachedsql/cachedsql/codec"
 )
 
-// pack makes a fragment's value into a result of one cell, whose column is named for the value's type.
-func pack[T any](value T) (*codec.Result, error) {
-	result := &codec.Result{Columns: []codec.Column{{Name: reflect.TypeFor[T]().String()}}}
-	if v := reflect.ValueOf(&value).Elem(); v.Kind() == reflect.String {
-		result.Cells = []driver.Value{v.String()}
-		return result, nil
+var errTooLarge = errors.New("cachedsql: the value is larger than cache_max_result (Options.MaxResultBytes)")
+
+// pack makes a fragment's value into a result of one cell, whose column is named for the value's type. It also
+// returns the copy that readers of the result will get.
+func pack[T any](value T, maxBytes int64) (_ *codec.Result, copied T, err error) {
+	var cell driver.Value
+	if v := reflect.ValueOf(&value).Elem(); v.Kind() != reflect.String {
+		buffer := boundedBuffer{room: maxBytes}
+		err = msgpack.NewEncoder(&buffer).Encode(value)
+		cell = buffer.data
+	} else if cell = v.String(); int64(v.Len()) > maxBytes {
+		err = errTooLarge
 	}
-	data, err := msgpack.Marshal(value)
-	if err != nil {
-		return nil, fmt.Errorf("cachedsql: a %s cannot be cached: %w", reflect.TypeFor[T](), err)
+	if err == nil {
+		copied, err = unpack[T](cell)
 	}
-	result.Cells = []driver.Value{data}
-	return result, nil
+	switch {
+	case errors.Is(err, errTooLarge):
+		return nil, value, errTooLarge
+	case err != nil:
+		return nil, value, fmt.Errorf("cachedsql: a %s cannot be cached: %w", reflect.TypeFor[T](), err)
+	}
+	return &codec.Result{Columns: []codec.Column{{Name: kindOf[T]()}}, Cells: []driver.Value{cell}}, copied, nil
 }
 
-func unpack[T any](e *entry) (value T, ok bool) {
-	if e == nil || len(e.result.Cells) != 1 || e.result.Columns[0].Name != reflect.TypeFor[T]().String() {
-		return value, false
-	}
-	switch cell := e.result.Cells[0].(type) {
+// unpack takes a cell that pack made for the same kind.
+func unpack[T any](cell driver.Value) (value T, err error) {
+	switch cell := cell.(type) {
 	case string:
-		v := reflect.ValueOf(&value).Elem()
-		if ok = v.Kind() == reflect.String; ok {
-			v.SetString(cell)
-		}
+		reflect.ValueOf(&value).Elem().SetString(cell)
 	case []byte:
-		ok = msgpack.Unmarshal(cell, &value) == nil
+		err = msgpack.Unmarshal(cell, &value)
 	}
-	return value, ok
+	return value, err
+}
+
+// A boundedBuffer also stops the encoding of a value that contains itself.
+type boundedBuffer struct {
+	data []byte
+	room int64
+}
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	if b.room -= int64(len(p)); b.room < 0 {
+		return 0, errTooLarge
+	}
+	b.data = append(b.data, p...)
+	return len(p), nil
+}
+
+// kinds remembers the result of kindOf for each reflect.Type.
+var kinds sync.Map
+
+// kindOf stands for a type's name and structure. After a deployment that adds a field, an old value would still
+// decode, with the field empty.
+func kindOf[T any]() string {
+	t := reflect.TypeFor[T]()
+	kind, ok := kinds.Load(t)
+	if !ok {
+		kind, _ = kinds.LoadOrStore(t, digest(appendStructure(nil, t, map[reflect.Type]bool{})...))
+	}
+	return kind.(string)
+}
+
+func appendStructure(parts []string, t reflect.Type, seen map[reflect.Type]bool) []string {
+	parts = append(parts, t.PkgPath(), t.String(), t.Kind().String())
+	if seen[t] {
+		return parts
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Map:
+		return appendStructure(appendStructure(parts, t.Key(), seen), t.Elem(), seen)
+	case reflect.Pointer, reflect.Slice, reflect.Array:
+		return appendStructure(parts, t.Elem(), seen)
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if field.IsExported() || field.Anonymous {
+				parts = appendStructure(append(parts, field.Name, field.Tag.Get("msgpack")), field.Type, seen)
+			}
+		}
+	}
+	return parts
 }
