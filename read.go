@@ -193,7 +193,11 @@ func (c *conn) pass(ctx context.Context, q *call, bypass string) (driver.Rows, e
 func (c *conn) run(ctx context.Context, q *call, x *execution) (*stream, error) {
 	rows := &stream{execution: *x}
 	var err error
-	if rows.inner, rows.stmt, err = c.sendQuery(ctx, q); err != nil {
+	rows.inner, rows.stmt, err = c.sendQuery(ctx, q)
+	if r, ok := c.link.(dialect.Repreparer); ok && err != nil && q.stmt == nil && x.kind == sqltext.Read && r.Reprepares(err) {
+		rows.inner, rows.stmt, err = c.sendQuery(ctx, q)
+	}
+	if err != nil {
 		x.end(err)
 		return nil, err
 	}

@@ -30,12 +30,13 @@ var trustedTypes = map[string][]string{
 	"github.com/google/uuid":  {"NullUUID"},
 	"github.com/jackc/pgx/v5": {"QueryExecMode"},
 	"database/sql":            strings.Fields("Null NullBool NullByte NullFloat64 NullInt16 NullInt32 NullInt64 NullString NullTime"),
+	"github.com/lib/pq":       strings.Fields("BoolArray ByteaArray Float32Array Float64Array Int32Array Int64Array StringArray GenericArray"),
 	"github.com/jackc/pgx/v5/pgtype": strings.Fields(`Bool Int2 Int4 Int8 Uint32 Uint64 Float4 Float8 Numeric Text UUID
 		Date Time Timestamp Timestamptz Interval InfinityModifier FlatArray`),
 }
 
 // encodingMethod matches the methods through which pgx, or its JSON and XML encoders, let a type say what to send.
-var encodingMethod = regexp.MustCompile(`Value$|^Marshal|^Append|^(?:String|Error|RewriteQuery|SkipUnderlyingTypePlan|Dimensions|IsNull)$`)
+var encodingMethod = regexp.MustCompile(`Value$|^Marshal|^Append|^(?:String|Error|RewriteQuery|SkipUnderlyingTypePlan|ArrayDelimiter|Dimensions|IsNull)$`)
 
 // typeLabels remembers the result of typeLabel for each reflect.Type.
 var typeLabels sync.Map

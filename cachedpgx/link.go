@@ -116,6 +116,14 @@ func (l *link) Settled(err error) bool {
 	return ok && refusal.SeverityUnlocalized == "ERROR" && !strings.HasPrefix(refusal.Code, "08")
 }
 
+// Reprepares implements dialect.Repreparer. pgx forgets a statement that has failed. Inside a transaction the
+// failure has aborted that, and has to stand.
+func (l *link) Reprepares(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.Code == "0A000" && refusal.Routine == "RevalidateCachedQuery" && refusal.Where == "" &&
+		l.TxStatus(context.Background()) == dialect.TxIdle
+}
+
 func (l *link) Reset(ctx context.Context) (bool, error) {
 	resetter, ok := l.conn.(driver.SessionResetter)
 	if !ok {

@@ -155,3 +155,10 @@ type Scanner interface {
 	// link, which may dial, only if it needs what a real connection knows.
 	Scan(link func() (Link, error), column *codec.Column, value driver.Value, dest any) error
 }
+
+// Repreparer is implemented by a Link whose driver keeps prepared statements of its own, which DDL can outdate.
+// GORM's migrator avoids them only if it knows the driver's name.
+type Repreparer interface {
+	// Reprepares reports whether a query failed, without running, on such a statement, and may be sent again.
+	Reprepares(err error) bool
+}
