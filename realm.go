@@ -53,7 +53,7 @@ func joinRealm(ctx context.Context, db *database, s *dialect.Session) *realm {
 	realmsMu.Unlock()
 
 	r.start.Do(func() {
-		config := invalidate.Config{Key: c.opts.Prefix + ":log", Database: digest(key.database), Logger: c.opts.Logger}
+		config := invalidate.Config{Key: c.opts.logKey(), Database: digest(key.database), Logger: c.opts.Logger}
 		if config.Guest = c.opts.Guest; c.redis != nil {
 			config.Redis = c.redis
 		}

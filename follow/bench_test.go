@@ -1,0 +1,78 @@
+package follow_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
+)
+
+// BenchmarkLatency prints how long outside writes take to show in cached reads, from the return of each write.
+// The follower is a process of its own. Run it with -benchtime 1x.
+func BenchmarkLatency(b *testing.B) {
+	const (
+		rate, seconds, rows = 1000, 10, 2000
+		target              = 50 * time.Millisecond
+	)
+	for _, product := range products {
+		b.Run(product.name, func(b *testing.B) {
+			values := make([]string, rows)
+			for id := range values {
+				values[id] = fmt.Sprintf("(%d, 0)", id)
+			}
+			s := newScene(b, product.start(b), testenv.Redis(b).URL,
+				"CREATE TABLE counter (id INT PRIMARY KEY, n BIGINT)", "INSERT INTO counter VALUES "+strings.Join(values, ","), "INSERT INTO counter VALUES (-1, 0)")
+			s.plain.SetMaxOpenConns(8)
+			s.plain.SetMaxIdleConns(8)
+			s.cached.SetMaxOpenConns(32)
+			s.cached.SetMaxIdleConns(32)
+			s.spawn()
+			const bystander = "SELECT n FROM counter WHERE id = -1"
+			s.settled(bystander)
+
+			latencies := make([]time.Duration, rate*seconds)
+			var writes sync.WaitGroup
+			began := time.Now()
+			for i := range latencies {
+				time.Sleep(time.Until(began.Add(time.Duration(i) * time.Second / rate)))
+				writes.Go(func() { latencies[i] = s.timeWrite(i%rows, i+1) })
+			}
+			writes.Wait()
+			took := time.Since(began)
+			_, kept := s.look(bystander)
+
+			slices.Sort(latencies)
+			at := func(share float64) time.Duration {
+				return latencies[int(share*float64(len(latencies)-1))].Round(100 * time.Microsecond)
+			}
+			within, _ := slices.BinarySearch(latencies, target)
+			fmt.Printf("%s: %.0f writes/s, shown after p50 %v, p90 %v, p99 %v, max %v; %.2f%% within %v; an unwritten row stayed cached: %t\n",
+				product.name, float64(len(latencies))/took.Seconds(), at(0.5), at(0.9), at(0.99), at(1),
+				100*float64(within)/float64(len(latencies)), target, kept)
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// timeWrite caches a row, changes it, and reads it each millisecond until the change shows.
+func (s *scene) timeWrite(id, n int) time.Duration {
+	query := s.Rebind("SELECT n FROM counter WHERE id = ?")
+	var got int
+	err := s.cached.QueryRow(query, id).Scan(&got)
+	if err == nil {
+		_, err = s.plain.Exec(fmt.Sprintf("UPDATE counter SET n = GREATEST(n, %d) WHERE id = %d", n, id))
+	}
+	written := time.Now()
+	for err == nil && time.Since(written) < 30*time.Second {
+		if err = s.cached.QueryRow(query, id).Scan(&got); err == nil && got >= n {
+			return time.Since(written)
+		}
+		time.Sleep(time.Millisecond)
+	}
+	s.Errorf("row %d never showed %d: %v", id, n, err)
+	return time.Since(written)
+}

@@ -1,0 +1,77 @@
+package follow_test
+
+import (
+	"fmt"
+	"strings"
+)
+
+var binlogBehaviours = []behaviour{
+	{"a write logged as a statement shows", "m", func(s *scene) {
+		s.write("CREATE TRIGGER counts AFTER UPDATE ON maker FOR EACH ROW " + bump1)
+		s.follow()
+		s.keeps([]string{counter2}, func(round int) {
+			s.shows([]string{counter1}, fmt.Sprintf("UPDATE maker SET name = 'v%d' WHERE id = 1", round))
+		})
+		s.shows([]string{counter1}, "SET SESSION binlog_format = STATEMENT", "UPDATE maker SET name = 'x'")
+		s.logs("set binlog_format to ROW")
+	}},
+	{"a cascade from a schema that the account cannot see shows", "m", func(s *scene) {
+		other := s.Server.NewDatabase(s.TB)
+		other.Exec(s.TB, "CREATE TABLE region (id INT PRIMARY KEY)", "INSERT INTO region VALUES (1)")
+		s.follow()
+		s.write("CREATE TABLE depot (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES "+other.Name+".region (id) ON DELETE CASCADE)", "INSERT INTO depot VALUES (1)")
+		s.keeps([]string{counter1}, func(round int) {
+			s.write(fmt.Sprintf("INSERT INTO %s.region VALUES (%d)", other.Name, round+1), fmt.Sprintf("INSERT INTO depot VALUES (%d)", round+1))
+			s.shows([]string{"SELECT id FROM depot ORDER BY id"}, fmt.Sprintf("DELETE FROM %s.region WHERE id = %d", other.Name, round))
+		})
+	}},
+	{"a new file and TRUNCATE leave other tables cached", "m", func(s *scene) {
+		s.follow()
+		s.keeps([]string{"SELECT name FROM maker WHERE id = 1"}, func(int) {
+			s.shows([]string{counter1}, "TRUNCATE counter", "FLUSH LOCAL BINARY LOGS")
+			s.shows([]string{counter1}, "INSERT INTO counter VALUES (1, 0)")
+		})
+	}},
+	{"compressed events and columns", "mariadb", func(s *scene) {
+		s.write("SET GLOBAL log_bin_compress = ON", "CREATE TABLE page (body TEXT COMPRESSED, id INT PRIMARY KEY, n INT)", "INSERT INTO page VALUES ('a', 1, 0)",
+			"CREATE TABLE hashed (id INT PRIMARY KEY, body TEXT UNIQUE) WITH SYSTEM VERSIONING", "INSERT INTO hashed VALUES (1, 'a')")
+		defer s.write("SET GLOBAL log_bin_compress = OFF")
+		s.follow()
+		s.keeps([]string{"SELECT note FROM item WHERE id = 2"}, func(round int) {
+			long := strings.Repeat("x", 500+round)
+			s.shows([]string{"SELECT note FROM item WHERE id = 1", "SELECT body FROM page WHERE id = 1", "SELECT body FROM hashed WHERE id = 1"},
+				"UPDATE item SET note = '"+long+"' WHERE id = 1", "UPDATE page SET body = '"+long+"'", "UPDATE hashed SET body = '"+long+"'")
+		})
+	}},
+	{"compressed transactions, partial JSON and tagged GTIDs", "mysql", func(s *scene) {
+		s.write("CREATE TABLE page (id INT PRIMARY KEY, body JSON)", `INSERT INTO page VALUES (1, '{"n": 0, "padding": "xxxxxxxxxxxxxxxxxxxxxxxx"}'), (2, '0')`)
+		s.follow()
+		s.keeps([]string{"SELECT body FROM page WHERE id = 2"}, func(round int) {
+			update := "UPDATE page SET body = JSON_REPLACE(body, '$.n', %d) WHERE id = 1"
+			for i, setting := range []string{"binlog_transaction_compression = ON", "binlog_row_value_options = PARTIAL_JSON", "gtid_next = 'AUTOMATIC:job'"} {
+				s.shows([]string{"SELECT body FROM page WHERE id = 1"}, "SET SESSION "+setting, fmt.Sprintf(update, 3*round+i))
+			}
+		})
+	}},
+	{"a commit that waits for a replica shows afterwards", "m", func(s *scene) {
+		enabled := "SET GLOBAL rpl_semi_sync_master_enabled = "
+		if s.Server.Name == "mysql" {
+			enabled = "SET GLOBAL rpl_semi_sync_source_enabled = "
+			s.write("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'", "SET GLOBAL rpl_semi_sync_source_timeout = 1000")
+		} else {
+			s.write("SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC", "SET GLOBAL rpl_semi_sync_master_timeout = 1000")
+		}
+		s.follow()
+		s.settled(counter1)
+		s.write(enabled + "ON")
+		defer s.write(enabled + "OFF")
+		s.readsThrough(s.writeInBackground(bump1))
+	}},
+	{"a primary that turns read-only is given up until it is back", "m", func(s *scene) {
+		s.follow()
+		s.write("SET GLOBAL read_only = ON")
+		s.logs("point the follower at the primary")
+		s.write(bump1, "SET GLOBAL read_only = OFF")
+		s.shows([]string{counter1}, bump1)
+	}},
+}

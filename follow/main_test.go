@@ -1,0 +1,262 @@
+package follow_test
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/cachedsql/cachedsql"
+	"github.com/cachedsql/cachedsql/follow"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/testenv"
+)
+
+// jobVariable makes the test binary a follower process. It holds a driver's name and a DSN.
+const jobVariable = "CACHEDSQL_TEST_FOLLOW"
+
+func TestMain(m *testing.M) {
+	if driver, dsn, ok := strings.Cut(os.Getenv(jobVariable), " "); ok {
+		go func() {
+			_, _ = os.Stdin.Read([]byte{0}) // It ends with the test.
+			os.Exit(0)
+		}()
+		fmt.Println(follow.Run(context.Background(), driver, dsn, follow.Options{Following: func() { fmt.Println("following") }}))
+		return
+	}
+	testenv.Main(m)
+}
+
+var (
+	mariaDBArgs  = []string{"--log-bin=log", "--binlog-format=ROW", "--server-id=1"}
+	mysqlArgs    = []string{"--gtid-mode=ON", "--enforce-gtid-consistency=ON"}
+	postgresArgs = []string{"-c", "wal_level=logical", "-c", "wal_sender_timeout=0"}
+)
+
+// products start private servers, since DDL anywhere on a MySQL server voids what its followers report to.
+var products = []struct {
+	name  string
+	start func(testing.TB) *testenv.Server
+}{
+	{"mariadb", func(t testing.TB) *testenv.Server { return testenv.StartMariaDB(t, mariaDBArgs...) }},
+	{"mysql", func(t testing.TB) *testenv.Server { return testenv.StartMySQL(t, mysqlArgs...) }},
+	{"postgres", func(t testing.TB) *testenv.Server { return testenv.StartPostgreSQL(t, postgresArgs...) }},
+	{"postgres-next", func(t testing.TB) *testenv.Server { return testenv.StartPostgreSQLNext(t, postgresArgs...) }},
+}
+
+// A scene is a database with an application that only reads, and only a follower to tell it of writes.
+type scene struct {
+	testing.TB
+	*testenv.Database
+	plain, cached *sql.DB
+	// params are the cache's, and account is the follower's, with no more rights than the manual asks for.
+	params  []string
+	account *testenv.Database
+	log     logBuffer
+}
+
+func newScene(t testing.TB, server *testenv.Server, redisURL string, schema ...string) *scene {
+	t.Helper()
+	s := &scene{TB: t, Database: server.NewDatabase(t)}
+	s.params = []string{"cache_redis=" + redisURL, "cache_prefix=" + rand.Text(), "cache_ttl=10m", "cache_no_polling=true"}
+	s.Exec(t, schema...)
+	s.account = s.NewUser(t)
+	if s.postgres() {
+		s.Exec(t, "DROP OWNED BY "+s.account.User, "ALTER ROLE "+s.account.User+" REPLICATION", "CREATE PUBLICATION cachedsql FOR ALL TABLES")
+	} else {
+		s.Exec(t, "REVOKE INSERT, UPDATE, DELETE ON "+s.Database.Name+".* FROM "+s.account.User,
+			"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO "+s.account.User)
+	}
+	s.plain, s.cached = s.Open(t), s.OpenCached(t, s.params...)
+	t.Cleanup(func() {
+		if log := s.log.String(); strings.Contains(log, s.account.Password) {
+			t.Errorf("the log has the password:\n%s", log)
+		} else if t.Failed() {
+			t.Log(log)
+		}
+	})
+	return s
+}
+
+func (s *scene) postgres() bool { return s.Family == sqltext.PostgreSQL }
+
+func (s *scene) options() follow.Options {
+	return follow.Options{Cache: cachedsql.Options{Logger: slog.New(slog.NewTextHandler(&s.log, nil))}}
+}
+
+// follow starts a follower, and returns once it is following.
+func (s *scene) follow() (stop func()) {
+	s.Helper()
+	ctx, cancel := context.WithCancel(context.Background())
+	following, done, opts := make(chan struct{}), make(chan error, 1), s.options()
+	opts.Following = sync.OnceFunc(func() { close(following) })
+	go func() { done <- follow.Run(ctx, s.Cached, s.account.With(s.params...), opts) }()
+	select {
+	case <-following:
+	case err := <-done:
+		s.Fatal(err)
+	}
+	stop = sync.OnceFunc(func() {
+		cancel()
+		if err := <-done; err != nil {
+			s.Errorf("Run: %v", err)
+		}
+	})
+	s.Cleanup(stop)
+	return stop
+}
+
+// spawn is follow in a process of its own.
+func (s *scene) spawn() (process *os.Process, kill func()) {
+	s.Helper()
+	cmd := exec.Command(os.Args[0])
+	cmd.Env = append(os.Environ(), jobVariable+"="+s.Cached+" "+s.account.With(s.params...))
+	cmd.Stderr = &s.log
+	_, err := cmd.StdinPipe()
+	s.check(err)
+	out, err := cmd.StdoutPipe()
+	s.check(err)
+	s.check(cmd.Start())
+	kill = sync.OnceFunc(func() {
+		_ = cmd.Process.Signal(syscall.SIGKILL)
+		_ = cmd.Wait()
+	})
+	s.Cleanup(kill)
+	if line, _ := bufio.NewReader(out).ReadString('\n'); line != "following\n" {
+		s.Fatalf("the follower said %q", line)
+	}
+	return cmd.Process, kill
+}
+
+func (s *scene) check(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+// write runs statements on one connection of the plain driver.
+func (s *scene) write(statements ...string) {
+	s.Helper()
+	s.Exec(s.TB, statements...)
+}
+
+func (s *scene) read(db *sql.DB, query string) string {
+	s.Helper()
+	rows, err := db.Query(query)
+	if err != nil {
+		return err.Error()
+	}
+	defer rows.Close()
+	names, _ := rows.Columns()
+	var all strings.Builder
+	for rows.Next() {
+		cells := make([]any, len(names))
+		for i := range cells {
+			cells[i] = new(sql.NullString)
+		}
+		s.check(rows.Scan(cells...))
+		for _, cell := range cells {
+			fmt.Fprint(&all, *cell.(*sql.NullString))
+		}
+	}
+	s.check(rows.Err())
+	return all.String()
+}
+
+// look reads through the cache, and reports whether that was a hit.
+func (s *scene) look(query string) (result string, hit bool) {
+	s.Helper()
+	cache, _ := cachedsql.From(s.cached)
+	before := cache.Stats()
+	result = s.read(s.cached, query)
+	return result, cache.Stats().Hits > before.Hits
+}
+
+// settled waits until each query is a hit with the database's answer.
+func (s *scene) settled(queries ...string) {
+	s.Helper()
+	for _, query := range queries {
+		want := s.read(s.plain, query)
+		s.eventually(query+" to be a hit with "+want, func() bool {
+			got, hit := s.look(query)
+			return hit && got == want
+		})
+	}
+}
+
+// shows checks that the statements change the cached answer to each query.
+func (s *scene) shows(queries []string, statements ...string) {
+	s.Helper()
+	s.settled(queries...)
+	var old []string
+	for _, query := range queries {
+		old = append(old, s.read(s.plain, query))
+	}
+	s.write(statements...)
+	for i, query := range queries {
+		if s.read(s.plain, query) == old[i] {
+			s.Fatalf("%q does not change %s", statements, query)
+		}
+	}
+	s.settled(queries...)
+}
+
+// keeps checks that an action leaves the entries of the queries alone. A late record of an earlier write, or a
+// slow Redis, can cost a hit, so the action is repeated with a new number until it costs none.
+func (s *scene) keeps(queries []string, action func(round int)) {
+	s.Helper()
+	round := 0
+	s.eventually(fmt.Sprintf("%q to stay cached", queries), func() bool {
+		s.settled(queries...)
+		round++
+		action(round)
+		for _, query := range queries {
+			if got, hit := s.look(query); !hit || got != s.read(s.plain, query) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (s *scene) eventually(what string, met func() bool) {
+	s.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !met(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func (s *scene) logs(text string) {
+	s.Helper()
+	s.eventually("the log to say "+text, func() bool { return strings.Contains(s.log.String(), text) })
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}

@@ -1,0 +1,170 @@
+package follow
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/plan"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+// mostPlans bounds the plans that are remembered: a table has one for each set of columns updated.
+const mostPlans = 1 << 13
+
+// A tagger gives a change the tags that the driver would have, by planning a statement with the same effect.
+//
+// Its catalog is the current one, which may be older or newer than a change. Either way the DDL in between
+// voids all entries once it is visible, and the publisher widens what was planned before then and is sent after.
+type tagger struct {
+	follower *follower
+	// generation is raised, by any goroutine, to have the catalog read anew. The rest is for one goroutine.
+	generation atomic.Uint64
+	session    *dialect.Session
+
+	conn driver.Conn
+	link dialect.Link
+	// loaded is the generation of the link and of all below.
+	loaded    uint64
+	planner   *plan.Planner
+	relations map[catalog.Name]*catalog.Relation
+	plans     map[string]*plan.Plan
+}
+
+func newTagger(ctx context.Context, f *follower) (*tagger, error) {
+	t := &tagger{follower: f}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := t.attach(ctx); err != nil {
+		return nil, err
+	}
+	t.forget()
+	return t, nil
+}
+
+// attach makes a new link, which remembers nothing, and dials if it must.
+func (t *tagger) attach(ctx context.Context) (err error) {
+	if t.conn == nil {
+		if t.conn, err = t.follower.Inner.Connect(ctx); err != nil {
+			return err
+		}
+	}
+	// What triggers do is in the stream, and the account is checked for the right to see foreign keys.
+	t.link = t.follower.Dialect.Link(t.conn, dialect.Settings{NoHiddenTriggers: true})
+	session, err := t.link.Session(ctx)
+	switch {
+	case err != nil:
+	case t.session == nil:
+		t.session = session
+	case session.Database != t.session.Database:
+		err = errors.New("the database has been restarted or replaced")
+	}
+	if err != nil {
+		t.close()
+	}
+	return err
+}
+
+func (t *tagger) close() {
+	if t.conn != nil {
+		_ = t.conn.Close() // It has only read.
+	}
+	t.conn, t.link = nil, nil
+}
+
+func (t *tagger) forget() {
+	t.loaded, t.link = t.generation.Load(), nil
+	t.planner = plan.New(t, nil)
+	t.relations, t.plans = map[catalog.Name]*catalog.Relation{}, map[string]*plan.Plan{}
+}
+
+// refresh comes before the work on each event, so that all of it rests on one generation.
+func (t *tagger) refresh() {
+	if t.loaded != t.generation.Load() || len(t.plans) > mostPlans {
+		t.forget()
+	}
+}
+
+// Relations leaves out what the stream reports as changes of their own: the work of triggers and, on
+// PostgreSQL, of foreign keys.
+func (t *tagger) Relations(ctx context.Context, names []catalog.Name) (found []*catalog.Relation, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	// The server may have dropped a connection that was idle, so one that fails gets a successor.
+	for range 2 {
+		if t.link == nil {
+			if err = t.attach(ctx); err != nil {
+				continue
+			}
+		}
+		if found, err = t.link.Relations(ctx, names); err == nil {
+			break
+		}
+		t.close()
+	}
+	for _, r := range found {
+		r.Triggers, r.Policies, r.RowSecurity = nil, nil, false
+		if t.session.Syntax.Family == sqltext.PostgreSQL {
+			r.References = nil
+		}
+		t.relations[r.Name] = r
+	}
+	return found, err
+}
+
+// Routines finds none, as a change runs no code.
+func (t *tagger) Routines(context.Context, []catalog.Name) ([]*catalog.Routine, error) {
+	return nil, nil
+}
+
+// relation describes a table. One that the catalog lacks has no columns, and a write to it reaches all rows.
+func (t *tagger) relation(ctx context.Context, name catalog.Name) (*catalog.Relation, error) {
+	if t.relations[name] == nil {
+		if _, err := t.change(ctx, "DELETE FROM "+t.quoteName(name), nil); err != nil {
+			return nil, err
+		}
+	}
+	if t.relations[name] == nil {
+		t.relations[name] = &catalog.Relation{Name: name}
+	}
+	return t.relations[name], nil
+}
+
+// change plans a statement in which every table has its schema.
+func (t *tagger) change(ctx context.Context, text string, args []driver.Value) (invalidate.Change, error) {
+	p := t.plans[text]
+	if p == nil {
+		var err error
+		if p, err = t.plan(ctx, t.analyze(text), nil); err != nil {
+			return invalidate.Change{}, err
+		}
+		t.plans[text] = p
+	}
+	return t.changeOf(p, args), nil
+}
+
+func (t *tagger) analyze(text string) *sqltext.Statement {
+	return sqltext.Analyze(text, sqltext.Syntax{Family: t.session.Syntax.Family})
+}
+
+func (t *tagger) plan(ctx context.Context, st *sqltext.Statement, path []string) (*plan.Plan, error) {
+	env := t.session.Env
+	env.Path, env.RoutinePath, env.HomeOnly = path, nil, false
+	p, err := t.planner.Plan(ctx, st, &env)
+	if err != nil {
+		return nil, fmt.Errorf("describing a changed table: %w", err)
+	}
+	return p, nil
+}
+
+func (t *tagger) changeOf(p *plan.Plan, args []driver.Value) invalidate.Change {
+	if p.Reach != invalidate.Tagged {
+		return invalidate.Change{Reach: invalidate.AllRows}
+	}
+	return invalidate.Change{Reach: p.Reach, Tables: p.Writes, Tags: p.AppendWriteTags(nil, dialect.Named(args)), Generation: t.loaded}
+}
