@@ -148,7 +148,12 @@ func (s *server) name(schema, table string) catalog.Name {
 func (l *link) readState(ctx context.Context) (values, error) {
 	v := values{}
 	if l.server != nil {
-		return v, l.evaluate(ctx, v, "SELECT", sessionExprs)
+		err := l.evaluate(ctx, v, "SELECT", sessionExprs)
+		if err == nil && l.server.applies && !isOn(v[exprReadOnly]) { // It may have been promoted.
+			err = l.evaluate(ctx, v, unlimitedJoins, []string{exprApplies})
+			l.server.applies = v[exprApplies] != "0"
+		}
+		return v, err
 	}
 	err := l.evaluate(ctx, v, "SELECT", slices.Concat(sessionExprs, serverExprs))
 	if isError(err, erTooBigSelect) {

@@ -58,13 +58,13 @@ func (t *Tracker) CatchUp(ctx context.Context) bool {
 	return t.pause(ctx, r.done, nil) == nil && !r.failed
 }
 
-// Written reports whether a write through the driver, in any process, may have changed the table since the given
-// time on the log's clock.
-func (t *Tracker) Written(table Tag, since time.Duration) bool {
+// Written reports whether a write through the driver, in any process, may have changed the table since a time on
+// the log's clock: since for a write that names the table, and wideSince for one that reaches all.
+func (t *Tracker) Written(table Tag, since, wideSince time.Duration) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stem := table.Stem()
-	return max(t.history.tables[stem], t.history.wide) >= logTime(since) || t.anyOpen(func(r *record) bool {
+	return t.history.tables[stem] >= logTime(since) || t.history.wide >= logTime(wideSince) || t.anyOpen(func(r *record) bool {
 		return r.reach > Tagged || slices.ContainsFunc(r.tags, func(tag Tag) bool { return tag.Stem() == stem })
 	})
 }

@@ -26,6 +26,9 @@ const (
 	turn = 2*period - period/4
 	// slack keeps a relation on the board until its process has had time to ask for longer.
 	slack = 3 * period
+	// wideLag bounds the lag allowed for a write that reaches all tables. For as long it hides outside writes to
+	// every one of them, while mistaking it only voids again a table that it has just voided.
+	wideLag = 1500 * time.Millisecond
 	// markWait is the longest that a query waits for its tables' first marks.
 	markWait = time.Second
 	// roundLimit and partingLimit bound a round and the last visit to the board.
@@ -63,9 +66,11 @@ type Poller struct {
 	// next is closed at the end of the first round that has not begun yet.
 	next chan struct{}
 
-	// The rest belongs to the goroutine. defined and generation are as of its last poll of definitions.
+	// The rest belongs to the goroutine. After a poll has failed it leaves the turn to others up to restUntil.
+	// defined and generation are as of its last poll of definitions.
 	boardID    string
 	polling    bool
+	restUntil  invalidate.Instant
 	defined    invalidate.Instant
 	generation uint64
 }
@@ -214,8 +219,14 @@ func (p *Poller) Close() {
 	}
 	p.end()
 	<-p.stopped
-	_, reachable := p.Tracker.Clock()
-	if edits, _, _ := p.gather(); reachable && (len(edits) > 0 || p.polling) {
+	if edits, _, _ := p.gather(); len(edits) > 0 || p.polling {
+		p.resign(edits)
+	}
+}
+
+func (p *Poller) resign(edits []edit) {
+	p.polling = false
+	if _, reachable := p.Tracker.Clock(); reachable {
 		ctx, cancel := context.WithTimeout(context.Background(), partingLimit)
 		defer cancel()
 		_, _ = p.board.visit(ctx, -turn, edits) // The turn runs out anyway.

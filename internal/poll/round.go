@@ -55,6 +55,11 @@ func (p *Poller) round(life context.Context, due bool) {
 	for _, r := range fresh {
 		p.change(func() { r.failed = true })
 	}
+	if p.polling {
+		// This process may be the only one that is cut off from the database.
+		p.resign(nil)
+		p.restUntil = invalidate.Now() + turn
+	}
 	if life.Err() == nil && !errors.Is(err, errNoLog) {
 		p.Failed(err)
 	}
@@ -123,10 +128,10 @@ func (p *Poller) check(ctx context.Context, due bool, edits []edit, fresh []*rel
 // post tells the board what this process needs.
 func (p *Poller) post(ctx context.Context, due bool, edits []edit) (*listing, error) {
 	var wanted time.Duration
-	if due {
+	sent := invalidate.Now()
+	if due && sent >= p.restUntil {
 		wanted = turn
 	}
-	sent := invalidate.Now()
 	list, err := p.board.visit(ctx, wanted, edits)
 	if err != nil {
 		return nil, err
@@ -177,7 +182,8 @@ func (p *Poller) compare(ctx context.Context, names []catalog.Name, states map[c
 		case !known:
 		case next.Definition != old.Definition && !p.Tracker.Altered(old.DefinitionAt):
 			change.Reach = invalidate.Schema
-		case next.Rows != old.Rows && next.Commits != old.Commits && !p.Tracker.Written(tag, old.RowsAt-lag):
+		case next.Rows != old.Rows && next.Commits != old.Commits &&
+			!p.Tracker.Written(tag, old.RowsAt-lag, old.RowsAt-min(lag, wideLag)):
 			change.Add(p.whole(tag))
 		}
 		edits[i] = edit{name: name, old: states[name], new: next.encode()}

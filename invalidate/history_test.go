@@ -1,0 +1,40 @@
+package invalidate
+
+import (
+	"log/slog"
+	"testing"
+	"time"
+)
+
+func TestOnlyWritesThroughTheDriverAccountForChanges(t *testing.T) {
+	tracker := New(t.Context(), Config{Logger: slog.Default()})
+	defer tracker.Close()
+	table := Table("", "", "written")
+	neighbour := table ^ 1<<45 // in the same slot
+	change := func(reach Reach) Change {
+		return Change{Reach: reach, Tables: []Tag{table}, Tags: []Tag{table.Part([]byte("1"))}, Generation: tracker.Generation()}
+	}
+	var since time.Duration
+	expect := func(step string, written, others, altered bool) {
+		t.Helper()
+		got := [...]bool{tracker.Written(table, since, since), tracker.Written(neighbour, since, since), tracker.Altered(since)}
+		if want := [...]bool{written, others, altered}; got != want {
+			t.Errorf("%s: got %v, want %v", step, got, want)
+		}
+	}
+	for _, reach := range []Reach{Tagged, AllRows, Schema} {
+		since = Now()
+		if err := tracker.Void(t.Context(), change(reach)); err != nil {
+			t.Fatal(err)
+		}
+		expect("voided", false, false, false)
+		w, err := tracker.Open(t.Context(), change(reach))
+		if err != nil {
+			t.Fatal(err)
+		}
+		since = Now()
+		expect("open", true, reach > Tagged, reach == Schema)
+		w.Close()
+		expect("closed", true, reach > Tagged, reach == Schema)
+	}
+}
