@@ -32,9 +32,9 @@ type Explanation struct {
 
 // A Tag is a kind of change. A write invalidates the results that share a tag with it.
 type Tag struct {
-	// Table is "schema.name", or empty for all tables.
+	// Table is "schema.name", or empty if the change is not to one table.
 	Table string
-	// Grain is "row", "value", "column", "table" or "database".
+	// Grain is "row", "value", "column", "table", "database" or "clock".
 	Grain string
 	// Change describes it, with the values that the statement gives.
 	Change string
@@ -59,6 +59,9 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (*Explan
 	q.hints.load(ctx)
 	if q.args, err = cn.convert(args); err != nil {
 		return nil, err
+	}
+	if cn.session.follower != nil {
+		cn.followPrimary(ctx, q.now)
 	}
 	if err := cn.understand(ctx, q, true); err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ func (c *conn) verify(ctx context.Context, q *call, e *entry) (driver.Rows, erro
 	if err := c.wake(ctx); err != nil {
 		return nil, err
 	}
-	if c.session.identity != q.identity || q.now >= q.plan.expires || c.obstacle(ctx, q) != "" {
+	if c.session.identity != q.identity || c.session.db != q.db || q.now >= q.plan.expires || c.obstacle(ctx, q) != "" {
 		// The plan may not hold on the real connection. The call has been reported, as a hit.
 		q.hints.background = true
 		q.hints.sources.spoil()

@@ -35,7 +35,7 @@ type app struct {
 func startApp(t *testing.T, d *testenv.Database, params ...string) app {
 	t.Helper()
 	in := invocation{driver: d.Cached, dsn: d.With(params...)}
-	db, cache, err := in.open(cachedsql.Options{Logger: slog.New(slog.DiscardHandler)})
+	db, cache, err := in.open(cachedsql.Options{NoPolling: true, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,7 +5,8 @@
 //	go run . -driver cachedpgx -dsn 'postgres://localhost/shop?cache_redis=redis://localhost:6379'
 //	go run . -driver cachedmysql -dsn 'root@tcp(localhost)/shop?cache_redis=redis://localhost:6379'
 //
-// Without flags it uses a temporary SQLite file. On a server it creates the table products.
+// Without flags it uses a temporary SQLite file. On a server it creates the table products. The cache's
+// dashboard is at /debug/cachedsql.
 package main
 
 import (
@@ -31,6 +32,7 @@ import (
 	_ "github.com/cachedsql/cachedsql/cachedmysql"
 	_ "github.com/cachedsql/cachedsql/cachedpgx"
 	_ "github.com/cachedsql/cachedsql/cachedsqlite"
+	"github.com/cachedsql/cachedsql/dashboard"
 )
 
 func main() {
@@ -70,9 +72,13 @@ func run(addr, driver, dsn string) error {
 		return err
 	}
 	fmt.Printf("Open http://%s\n", listener.Addr())
-	server := &http.Server{Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second}
 	stopped, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	mux := http.NewServeMux()
+	mux.Handle("/", s.routes())
+	// It has no login, so a real shop would serve it on a port of its own.
+	mux.Handle("/debug/cachedsql", dashboard.New(stopped, s.cache))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	context.AfterFunc(stopped, func() { _ = server.Close() })
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err

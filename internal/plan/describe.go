@@ -22,6 +22,7 @@ type Description struct {
 func (p *Plan) DescribeRead(args []driver.NamedValue, env *catalog.Env) Description {
 	labels, found, empty := p.read.Labels(args)
 	p.nameTables(labels, env, "a write is made whose rows are not known")
+	labels[Today] = rowtags.Label{Grain: rowtags.GrainClock, Change: "the date changes"}
 	tags := p.ReadTags(args, found)
 	for _, tag := range p.ReadTags(args, empty) {
 		if label := labels[tag]; !slices.Contains(tags, tag) {

@@ -130,7 +130,6 @@ var texts = map[string]Text{
 	"schema change": {"The schema kept changing while it ran.", "It passes. If it does not, look for DDL that runs all the time."},
 
 	// Values of Fetch.
-	"another type": {"The value under its key has another type.", "Use a key of its own for each type."},
 	"built from uncacheable queries": {"The value's function failed, wrote, or ran a query that could not be cached.",
 		"Explain each of its queries."},
 }

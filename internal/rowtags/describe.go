@@ -21,6 +21,7 @@ const (
 	GrainValue  Grain = "value"
 	GrainColumn Grain = "column"
 	GrainTable  Grain = "table"
+	GrainClock  Grain = "clock"
 )
 
 // The changes that a read does best not to depend on.

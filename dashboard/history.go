@@ -1,0 +1,68 @@
+package dashboard
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cachedsql/cachedsql"
+)
+
+// The history starts fine, so that a new process soon has a chart. Each time it is full it loses every other
+// sample, and from the coarsest step on the oldest.
+const (
+	mostSamples  = 120
+	finestStep   = time.Second
+	coarsestStep = 32 * time.Second
+)
+
+// A sample has the totals at one time.
+type sample struct {
+	Time                   time.Time
+	Hits, Misses, Bypasses uint64
+}
+
+type history struct {
+	mu      sync.Mutex
+	samples []sample
+	// halvings is how often the step has doubled.
+	halvings int
+}
+
+func (h *history) follow(ctx context.Context, cache *cachedsql.Cache) {
+	for step := finestStep; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-time.After(step):
+			step = h.add(now, cache.Stats().Counts)
+		}
+	}
+}
+
+// add returns the time until the next sample.
+func (h *history) add(now time.Time, n cachedsql.Counts) time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.samples = append(h.samples, sample{now, n.Hits, n.Misses, n.Bypasses})
+	switch {
+	case len(h.samples) <= mostSamples:
+	case finestStep<<h.halvings == coarsestStep:
+		h.samples = slices.Delete(h.samples, 0, 1)
+	default:
+		kept := h.samples[:0]
+		for pair := range slices.Chunk(h.samples, 2) {
+			kept = append(kept, pair[0])
+		}
+		h.samples = kept
+		h.halvings++
+	}
+	return finestStep << h.halvings
+}
+
+func (h *history) list() []sample {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.samples)
+}
