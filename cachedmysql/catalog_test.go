@@ -48,6 +48,18 @@ func TestColumnsAreDescribedUnderAnySetting(t *testing.T) {
 	})
 }
 
+func TestTimeColumnsAreNoted(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(t, "CREATE TABLE shift (starts TIME(3), id INT)", "CREATE TABLE sale (made DATETIME)")
+		l := connect(t, db.DSN)
+		for name, want := range map[string]bool{"shift": true, "sale": false} {
+			if got := describe(t, l, db.Name, name).TimeOfDay; got != want {
+				t.Errorf("%s: got %t", name, got)
+			}
+		}
+	})
+}
+
 func TestOnlyExactNamesAreFound(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec(t, "CREATE TABLE tab (id INT)")

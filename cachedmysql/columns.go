@@ -35,6 +35,7 @@ func (l *link) describeColumns(ctx context.Context, tables []*catalog.Relation) 
 		for _, row := range inOrder(columns[i]) {
 			c := columnRow{row[1], row[2], row[3], row[4], row[5], strings.ToLower(row[6]), row[7]}
 			table.Columns = append(table.Columns, c.column())
+			table.TimeOfDay = table.TimeOfDay || c.dataType == "time"
 			// MariaDB lets a virtual column read the clock. Unlike Live, Remote still answers for triggers.
 			if l.server.mariaDB && strings.Contains(c.extra, "virtual") && !l.server.steady(c.expression) {
 				table.Kind = catalog.Remote

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
@@ -201,12 +200,8 @@ func (l *link) blind(g *grants, name catalog.Name) string {
 }
 
 // listsTriggers reports whether the server is known to list a table's triggers, without their bodies, to an
-// account that may write the table. MySQL and earlier MariaDB releases list none without TRIGGER.
+// account that may write the table. That has been seen on MariaDB 10.11.19. MySQL lists none without TRIGGER,
+// and other MariaDB series are taken to do the same.
 func (s *server) listsTriggers() bool {
-	for _, since := range [][3]int{{10, 11, 19}, {11, 4, 13}, {11, 8, 9}} {
-		if s.version[0] == since[0] && s.version[1] == since[1] {
-			return s.mariaDB && s.version[2] >= since[2]
-		}
-	}
-	return s.mariaDB && slices.Compare(s.version[:], []int{12, 3, 3}) >= 0
+	return s.mariaDB && s.version[0] == 10 && s.version[1] == 11 && s.version[2] >= 19
 }

@@ -30,6 +30,11 @@ var (
 		to_tsvector json_to_tsvector jsonb_to_tsvector to_tsquery plainto_tsquery phraseto_tsquery websearch_to_tsquery
 		ts_headline ts_match_tq ts_match_tt get_current_ts_config current_database current_user session_user`)
 
+	// callLikeSyntax is pure and has no entry in pg_proc. Before version 16 or 17 these are free names, so
+	// users' functions that have them count as well.
+	callLikeSyntax = strings.Fields(`json_array json_arrayagg json_objectagg json_scalar json_serialize
+		json_exists json_query json_value json_table merge_action`)
+
 	// settledLibraries are the extensions whose STABLE functions are so for the same reason.
 	settledLibraries = strings.Fields(`pg_trgm unaccent citext hstore ltree _int btree_gin btree_gist fuzzystrmatch`)
 

@@ -101,6 +101,8 @@ type typeCode struct {
 	Checks []call
 	// Casts are the functions of casts to or from the type, where neither IMMUTABLE nor compiled.
 	Casts []call
+	// Zoned is set if the type is, or has a part that is, a time with a zone but no date.
+	Zoned bool
 }
 
 // typeCodeOf is a subquery for the typeCode of a type and all that it is made of.
@@ -120,20 +122,28 @@ func typeCodeOf(typeOID string) string {
 				WHERE k.oid >= ` + firstUserOID + ` AND p.provolatile <> 'i' AND l.lanname NOT IN ('c', 'internal')
 					AND EXISTS (SELECT FROM used WHERE used.oid IN (k.castsource, k.casttarget)
 						AND (used.oid >= ` + firstUserOID + ` OR greatest(k.castsource, k.casttarget) < ` + firstUserOID + `))
-			) found) AS casts)`
+			) found) AS casts,
+			` + typeOID + ` >= ` + firstUserOID + ` AND EXISTS (SELECT FROM used WHERE used.oid = 'timetz'::regtype) AS zoned)`
 }
 
-// query calls all that converting a value to the type may call, less what is declared to depend on the value
+// query does all that converting a value to the type may do, less what is declared to depend on the value
 // alone. It is empty if that leaves nothing.
 func (t typeCode) query() string {
-	var calls []string
-	for _, c := range slices.Concat(t.Checks, t.Casts) {
-		if !c.Immutable {
-			calls = append(calls, pgx.Identifier{c.Schema, c.Name}.Sanitize()+"()")
-		}
+	calls := slices.DeleteFunc(slices.Concat(t.Checks, t.Casts), func(c call) bool { return c.Immutable })
+	if t.Zoned {
+		calls = append(calls, call{Schema: "pg_catalog", Name: "timetz"})
 	}
-	if calls == nil {
+	if len(calls) == 0 {
 		return ""
 	}
-	return "SELECT " + strings.Join(calls, ", ")
+	return selectCalls(calls)
+}
+
+// selectCalls returns a query for the analyser alone: the calls have no arguments.
+func selectCalls(calls []call) string {
+	list := make([]string, len(calls))
+	for i, c := range calls {
+		list[i] = pgx.Identifier{c.Schema, c.Name}.Sanitize() + "()"
+	}
+	return "SELECT " + strings.Join(list, ", ")
 }

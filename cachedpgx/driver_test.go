@@ -71,6 +71,8 @@ func TestCodeThatNoStatementNamesStillInvalidates(t *testing.T) {
 		statements := []string{
 			"SELECT calm()", "SELECT sly()", "TABLE operated", "SELECT total(id) FROM one",
 			"SELECT (id).bump FROM one", "SELECT counted(id) FROM one",
+			"SELECT id::counted FROM one", "SELECT CAST(id AS mood) FROM one", "SELECT id::mood FROM one",
+			`SELECT * FROM one, json_to_record('{"c": 1}') AS r(c counted)`,
 			"INSERT INTO typed VALUES (1)", "INSERT INTO defaulted DEFAULT VALUES", "INSERT INTO ruled VALUES (1)", "INSERT INTO guarded VALUES (1)",
 		}
 		plain, n := db.Open(t), 0
@@ -93,4 +95,55 @@ func TestCodeThatNoStatementNamesStillInvalidates(t *testing.T) {
 		expectAnswer(t, cachedDB, n, query)
 		equal(t, "hits after a trigger that only stamps its row", cache.Stats().Hits, hits+1)
 	})
+}
+
+func TestAFunctionThatOnlyCreatesAViewIsDDL(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(t, `CREATE TABLE one AS SELECT 1 AS id; CREATE VIEW v AS TABLE one;
+			CREATE FUNCTION redefine() RETURNS void LANGUAGE sql AS '/* x */ CREATE OR REPLACE VIEW v AS SELECT id + 1 AS id FROM one'`)
+		cachedDB := db.OpenCached(t)
+		awaitHit(t, cachedDB, 1, "TABLE v")
+		must(cachedDB.Exec("SELECT redefine()"))
+		awaitHit(t, cachedDB, 2, "TABLE v")
+	})
+}
+
+func TestADefaultInPLpgSQLLeavesOtherColumnsCached(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(t, `CREATE FUNCTION new_id() RETURNS uuid LANGUAGE plpgsql AS 'DECLARE u record; BEGIN
+				SELECT gen_random_uuid() AS id INTO u; RETURN u.id; END';
+			CREATE TABLE item (id uuid PRIMARY KEY DEFAULT new_id(), price int, views int); INSERT INTO item (price) VALUES (5)`)
+		cachedDB := db.OpenCached(t)
+		cache, _ := cachedsql.From(cachedDB)
+		const query = "SELECT sum(price) FROM item"
+		awaitHit(t, cachedDB, 5, query)
+		must(cachedDB.Exec("UPDATE item SET views = 1"))
+		misses := cache.Stats().Misses
+		awaitHit(t, cachedDB, 5, query)
+		equal(t, "misses", cache.Stats().Misses, misses)
+	})
+}
+
+func TestSQLJSONSyntaxIsCached(t *testing.T) {
+	db := testenv.PostgreSQLNext(t).NewDatabase(t)
+	db.Exec(t, `CREATE TABLE doc AS SELECT 1 AS id, '{"a": [7]}'::jsonb AS j; CREATE TABLE other AS SELECT 1 AS id`)
+	cachedDB := db.OpenCached(t)
+	for _, query := range []string{
+		"SELECT json_value(j, '$.a[$i]' PASSING 0 AS i RETURNING int DEFAULT 0 ON EMPTY ERROR ON ERROR) FROM doc",
+		"SELECT json_query(j, '$.a[0]' WITHOUT WRAPPER) FROM doc WHERE json_exists(j, '$.a')",
+		"SELECT n FROM doc, json_table(j, '$.a[*]' COLUMNS (i FOR ORDINALITY, n int PATH '$')) x",
+		"SELECT json_array(7, id NULL ON NULL) ->> 0 FROM doc",
+		"SELECT json_serialize(json_scalar(7)) FROM doc WHERE json('1') IS JSON",
+		"SELECT json_arrayagg(7 ORDER BY id) ->> 0 FROM doc",
+		"SELECT json_objectagg(id VALUE 7) ->> '1' FROM doc",
+		"SELECT json_object('a': 7 WITH UNIQUE KEYS) ->> 'a' FROM doc",
+	} {
+		awaitHit(t, cachedDB, 7, query)
+	}
+	cache, _ := cachedsql.From(cachedDB)
+	awaitHit(t, cachedDB, 1, "TABLE other")
+	must(cachedDB.Exec("MERGE INTO doc USING other ON true WHEN MATCHED THEN DELETE RETURNING merge_action()"))
+	misses := cache.Stats().Misses
+	awaitHit(t, cachedDB, 1, "TABLE other")
+	equal(t, "misses after a MERGE into another table", cache.Stats().Misses, misses)
 }

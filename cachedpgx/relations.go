@@ -32,7 +32,7 @@ LEFT JOIN pg_type t ON t.typname = asked."Name" AND t.typnamespace = n.oid AND t
 LATERAL (SELECT
 	n.nspname AS schema, asked."Name" AS name, c.relkind AS kind, c.relispartition AS partition,
 	c.oid < ` + firstUserOID + ` OR n.nspname IN ('pg_catalog', 'pg_toast', 'information_schema') AS system,
-	c.relrowsecurity AS rowsecurity, ` + quotingColumn + `, types.checks, types.casts,
+	c.relrowsecurity AS rowsecurity, ` + quotingColumn + `, types.checks, types.casts, types.zoned,
 	CASE WHEN c.relkind = 'v' AND c.oid >= ` + firstUserOID + ` THEN pg_get_viewdef(c.oid) END AS definition,
 	ARRAY(SELECT ` + relationName("inhparent") + ` FROM pg_inherits WHERE inhrelid = c.oid) AS parents,
 	ARRAY(SELECT ` + relationName("inhrelid") + ` FROM pg_inherits WHERE inhparent = c.oid) AS children,
@@ -123,6 +123,7 @@ func (r *relationRow) relation() *catalog.Relation {
 	}
 	relation := &catalog.Relation{
 		Name: name, Parents: r.Parents, Children: r.Children, Triggers: r.triggers(), RowSecurity: r.RowSecurity,
+		TimeOfDay: r.Zoned,
 	}
 	if relation.Kind = r.kind(len(relation.Triggers) > 0); relation.Kind == catalog.View {
 		relation.Definition = r.Quoting.printed(r.Definition)

@@ -114,6 +114,18 @@ func TestColumnsAndKeys(t *testing.T) {
 	})
 }
 
+func TestTimesWithAZoneAreFoundInAnyType(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(t, `CREATE DOMAIN opening AS timetz; CREATE TABLE direct (a timetz); CREATE TABLE nested (a opening[]);
+			CREATE TABLE dated (a timestamptz, b time)`)
+		l := dial(t, db.DSN)
+		for name, want := range map[string]bool{"direct": true, "nested": true, "dated": false} {
+			equal(t, name, l.relation(t, name).TimeOfDay, want)
+		}
+		equal(t, "cast", l.relation(t, "opening").Definition.Text, `SELECT "pg_catalog"."timetz"()`)
+	})
+}
+
 func TestForeignKeysAreSeenFromTheirTarget(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec(t, `CREATE TABLE shop (id int PRIMARY KEY, code int, UNIQUE (code, id)) PARTITION BY RANGE (id);
@@ -139,7 +151,7 @@ func TestAllCodeThatAWriteRunsIsListed(t *testing.T) {
 	runs := func(on sqltext.Op, text string) catalog.Trigger {
 		return catalog.Trigger{On: on, Code: quoting("on").printed(text)}
 	}
-	onWrite := []catalog.Trigger{calls(insert|update, "f")}
+	onWrite := []catalog.Trigger{runs(insert|update, `SELECT "public"."f"()`)}
 	cases := []struct {
 		script string
 		want   []catalog.Trigger
@@ -153,9 +165,9 @@ func TestAllCodeThatAWriteRunsIsListed(t *testing.T) {
 		{"CREATE TABLE t (id int) PARTITION BY LIST (f(id))", onWrite},
 		{"CREATE DOMAIN d AS int CHECK (f(VALUE) > 0); CREATE DOMAIN e AS d[]; CREATE TYPE c AS (e e); CREATE TABLE t (c c)", onWrite},
 		{"CREATE DOMAIN g AS int DEFAULT f(1); CREATE TABLE t (id g)", onWrite},
-		{"CREATE TABLE t (s text DEFAULT set_config('a.b', 'c', false))", []catalog.Trigger{calls(insert|update, "pg_catalog.set_config")}},
+		{"CREATE TABLE t (s text DEFAULT set_config('a.b', 'c', false))", []catalog.Trigger{runs(insert|update, `SELECT "pg_catalog"."set_config"()`)}},
 		{`CREATE TABLE t (id int); CREATE TRIGGER x AFTER DELETE ON t FOR EACH ROW WHEN (f(OLD.id) > 0) EXECUTE FUNCTION fire();
-			ALTER TABLE t DISABLE TRIGGER x`, []catalog.Trigger{calls(remove, "fire"), calls(remove, "f")}},
+			ALTER TABLE t DISABLE TRIGGER x`, []catalog.Trigger{calls(remove, "fire"), runs(remove, `SELECT "public"."f"()`)}},
 		{"CREATE TABLE t (); CREATE TRIGGER x AFTER TRUNCATE ON t EXECUTE FUNCTION fire()", []catalog.Trigger{calls(sqltext.Truncate, "fire")}},
 		{"CREATE TABLE t (); CREATE CONSTRAINT TRIGGER x AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION fire()",
 			[]catalog.Trigger{{On: insert, Calls: named("fire"), Deferred: true}}},

@@ -66,6 +66,11 @@ type routineRow struct {
 func (l *link) Routines(ctx context.Context, names []catalog.Name) ([]*catalog.Routine, error) {
 	rows, err := describe[routineRow](ctx, l, routinesQuery, names)
 	var routines []*catalog.Routine
+	for _, name := range names {
+		if name.Schema == "pg_catalog" && slices.Contains(callLikeSyntax, name.Name) {
+			routines = append(routines, &catalog.Routine{Name: name, BuiltIn: true})
+		}
+	}
 	for i := range rows {
 		row := &rows[i]
 		routine := &catalog.Routine{

@@ -38,8 +38,8 @@ func (r *relationRow) triggers() []catalog.Trigger {
 	}
 	var triggers []catalog.Trigger
 	addCalls := func(on sqltext.Op, calls []call) {
-		for _, c := range calls {
-			triggers = append(triggers, catalog.Trigger{On: on, Calls: catalog.Name{Schema: c.Schema, Name: c.Name}})
+		if len(calls) > 0 {
+			triggers = append(triggers, catalog.Trigger{On: on, Code: r.Quoting.printed(selectCalls(calls))})
 		}
 	}
 	for _, row := range r.Triggers {

@@ -84,6 +84,8 @@ type Relation struct {
 	Replaces bool
 	// NonTransactional is set if changes show before COMMIT.
 	NonTransactional bool
+	// TimeOfDay is set if a column holds times that the server completes from today's date.
+	TimeOfDay bool
 
 	// References has the foreign keys that point here, from any schema, whatever their actions.
 	References []Reference
@@ -144,7 +146,7 @@ type Reference struct {
 // Trigger is code that runs when a relation is written in one of the ways in On.
 type Trigger struct {
 	On sqltext.Op
-	// Calls, if it has a Name, is the routine that runs. Otherwise Code does.
+	// Calls, if it has a Name, is a trigger function, which is handed the row. Otherwise Code runs.
 	Calls Name
 	Code  Code
 	// Deferred is set if it may run as late as COMMIT.

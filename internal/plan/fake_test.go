@@ -162,6 +162,9 @@ func (db *database) tag(name catalog.Name) invalidate.Tag {
 func (db *database) names(tags []invalidate.Tag) string {
 	var names []string
 	for _, tag := range tags {
+		if tag == plan.Today {
+			continue
+		}
 		found := "?"
 		for name := range db.relations {
 			if db.tag(name) == tag {

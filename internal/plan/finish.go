@@ -10,6 +10,7 @@ import (
 // finish turns a complete walk into its plan.
 func (w *walker) finish() *Plan {
 	p := w.plan
+	p.warnings = w.warnings
 	w.list()
 	if len(p.Writes) > invalidate.MaxTags {
 		p.Writes = p.Writes[:invalidate.MaxTags]
@@ -30,6 +31,9 @@ func (w *walker) finish() *Plan {
 		p.Effects &^= sqltext.Local
 	}
 	if p.Bypass = w.verdict(); p.Bypass == "" {
+		if w.dated {
+			p.Reads = append(p.Reads, Today)
+		}
 		p.read = rowtags.NewRead(w.st, w.readTables())
 		if len(p.Reads)+p.read.Widest() > invalidate.MaxTags {
 			p.Bypass, p.read = bypassTooMany, nil
@@ -69,6 +73,7 @@ func (w *walker) list() {
 		}
 		if t.use&written != 0 {
 			p.Writes = append(p.Writes, w.tag(t.rel))
+			p.written = append(p.written, rowtags.Table{Relation: t.rel.Relation, Tag: w.tag(t.rel), Indirect: t.use&writtenIndirectly != 0})
 			if t.rel == w.target && t.use&writtenIndirectly == 0 {
 				last := len(p.Writes) - 1
 				p.Writes[0], p.Writes[last], p.write = p.Writes[last], p.Writes[0], w.change

@@ -31,6 +31,11 @@ const (
 	bypassSession      = "changes the session"
 )
 
+// Today is among a plan's Reads if the result may depend on today's date, through a time of day that has none.
+// No write carries it: what depends on it must end before the date can change. As a tag, it passes on to all
+// that is built from the result.
+var Today = invalidate.Table("", "", "today")
+
 // Plan is what a statement reads and writes in one Env. It is read-only and safe for concurrent use.
 type Plan struct {
 	// Bypass says why the result must not be cached, in a few fixed words. It is empty if it may be.
@@ -55,6 +60,8 @@ type Plan struct {
 	Elsewhere []string
 	// Immediate is set if a change may become visible before COMMIT.
 	Immediate bool
+	// Delayed is set if a change may become visible after the statement has returned.
+	Delayed bool
 
 	// Tx is the statement's, raised to TxUnclear by routines that may commit or begin.
 	Tx sqltext.Tx
@@ -64,6 +71,9 @@ type Plan struct {
 	read *rowtags.Read
 	// write, if not nil, gives the parts that stand in for the first of Writes.
 	write *rowtags.Write
+	// written and warnings are kept for descriptions.
+	written  []rowtags.Table
+	warnings []warning
 }
 
 // ReadTags returns the tags that a complete result depends on: all of Reads, and parts of those tables. The

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/plan"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -216,4 +217,24 @@ func TestTangledRoutinesAreGivenUp(t *testing.T) {
 		db.function("every", fmt.Sprintf("SELECT app.f%d()", i))
 	}
 	db.reaches("SELECT every()", invalidate.Schema)
+}
+
+func TestATimeWithoutADateDependsOnToday(t *testing.T) {
+	for syntax, texts := range map[sqltext.Syntax][]string{
+		mysql:    {"CAST(a AS TIME)", "CONVERT(a, time(3))", "TIME '10:00'"},
+		postgres: {"a::timetz", "a::time with time zone", "TIME WITH TIME ZONE '10:00'", "a AT TIME ZONE 'CET'", `a::pg_catalog."timetz"`},
+	} {
+		db := newDatabase(t, syntax)
+		db.tables("item")
+		db.table("shift").TimeOfDay = true
+		dated := func(query string) bool { return slices.Contains(db.plan(query).ReadTags(nil, nil), plan.Today) }
+		check(t, "a plain query", dated("SELECT created_time FROM item"), false)
+		check(t, "a column", dated("SELECT a FROM shift"), true)
+		for i, text := range texts {
+			query, view := "SELECT "+text+" FROM item", fmt.Sprint("v", i)
+			db.view(view, query)
+			check(t, text, dated(query), true)
+			check(t, text+" in a view", dated("SELECT a FROM "+view), true)
+		}
+	}
 }

@@ -66,6 +66,7 @@ func (w *walker) routine(r *routine, f frame, procedure bool) {
 		w.bypass(bypassSession)
 		w.affect(sqltext.Settings | sqltext.Naming)
 	case catalog.AsWritten:
+		w.dated = true // The types of its parameters and result are not known.
 		if !w.run(r.body, f.within(r.body.Path)) {
 			w.hiddenRoutine(r, f, procedure)
 		} else if !r.Declared {

@@ -33,6 +33,8 @@ type walker struct {
 	lasting bool
 	// pathWrite is set once the path has decided which table is written.
 	pathWrite bool
+	// dated is set once a time of day without a date may be in play.
+	dated bool
 
 	// tables has the relations behind the Tables of a query.
 	tables []rowtags.Table
@@ -83,7 +85,7 @@ type visit struct {
 }
 
 func newWalker(st *sqltext.Statement, env *catalog.Env) *walker {
-	w := &walker{st: st, env: env, plan: &Plan{Tx: st.Tx, Bypass: st.Volatile}}
+	w := &walker{st: st, env: env, plan: &Plan{Tx: st.Tx, Bypass: st.Volatile, Delayed: st.Delayed}, dated: st.TimeOfDay}
 	w.affect(st.Effects)
 	return w
 }
@@ -181,6 +183,7 @@ func (w *walker) read(rel *relation, f frame) {
 	if w.env.HomeOnly && rel.Name.Schema != w.env.Home && rel.Kind != catalog.Live {
 		w.bypass(bypassElsewhere)
 	}
+	w.dated = w.dated || rel.TimeOfDay
 	plain := rel.Kind == catalog.Table && !rel.RowSecurity && len(rel.Children) == 0
 	if plain || !w.first(visit{rel: rel, frame: f}) {
 		return
@@ -253,6 +256,7 @@ func (w *walker) run(c *code, f frame) bool {
 	}
 	w.bypass(st.Volatile)
 	w.affect(st.Effects)
+	w.dated, w.plan.Delayed = w.dated || st.TimeOfDay, w.plan.Delayed || st.Delayed
 	if st.Tx != sqltext.TxNone && !f.trigger {
 		w.plan.Tx = sqltext.TxUnclear
 	}

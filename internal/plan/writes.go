@@ -154,14 +154,9 @@ func (w *walker) triggers(rel *relation, ops sqltext.Op, f frame) (assigns []str
 	return assigns
 }
 
-// assigns returns the columns that a routine may set if it is a trigger's. Defaults and checks call routines
-// too. Those are told by being built in, by taking an argument, or by being Volatile without their author's
-// promise, which only a dialect that knows the routine can say.
+// assigns returns the columns that a trigger function may set.
 func (r *routine) assigns() []string {
-	switch {
-	case r.BuiltIn, r.Attribute, r.Behaviour == catalog.Volatile && !r.Declared:
-		return nil
-	case r.Behaviour == catalog.AsWritten && r.body.understood() != nil:
+	if r.Behaviour == catalog.AsWritten && r.body.understood() != nil {
 		return r.body.statement().Assigns
 	}
 	return []string{"*"}

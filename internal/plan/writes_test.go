@@ -74,7 +74,7 @@ func TestTriggerRoutinesSetOnlyWhatTheyAssign(t *testing.T) {
 	db.function("compiled", "").Behaviour = catalog.Volatile
 	db.function("hidden", "")
 	calls("stamped", "stamp")
-	calls("stamped", "pg_catalog.nextval")
+	db.trigger("stamped", sqltext.Insert|sqltext.Update, "SELECT nextval(), helper()")
 	calls("swapped", "swap")
 	calls("native", "compiled")
 	calls("opaque", "hidden")

@@ -16,6 +16,20 @@ func Clock(s string, f Family) bool {
 	return false
 }
 
+// makesTimeOfDay reports whether a name is that of a time without a date, or of a function that returns one.
+func makesTimeOfDay(name string, f Family) bool {
+	var buf [maxKeyword]byte
+	switch string(foldInto(&buf, name)) {
+	case "time":
+		return f != SQLite
+	case "timetz", "_timetz", "timezone":
+		return f == PostgreSQL
+	case "maketime", "sec_to_time", "timediff", "addtime", "subtime", "str_to_date":
+		return f == MySQL
+	}
+	return false
+}
+
 var sqliteClockWords = setOf("now localtime utc subsec subsecond")
 
 // dateWords may stand beside a clock word in a date: fillers, units, days, months, and the time zones that

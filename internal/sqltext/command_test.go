@@ -124,6 +124,8 @@ my: SELECT {fn now()} => unknown tx=unclear
 
 lite: PRAGMA writable_schema = 1 => unknown
 
+lite: PRAGMA locking_mode = EXCLUSIVE => unknown
+
 lite: EXPLAIN PRAGMA foreign_keys = 1 => unknown tx=unclear
 
 lite: VACUUM => unknown

@@ -72,11 +72,14 @@ func (a *analyzer) name() {
 		a.literal()
 	}
 	c := a.chain()
+	a.st.TimeOfDay = a.st.TimeOfDay || makesTimeOfDay(c.name().Name, a.family)
 	parenthesis := a.tok.word == "("
 	switch {
 	case wantsCTE, label:
 		if wantsCTE {
 			f.cte = c.parts[0]
+		} else if a.family == PostgreSQL && (prev == "::" || f.mode != inList && f.mode != inFrom) {
+			a.addNames(&c) // a user's type may run a cast function or a domain's check
 		}
 		if a.prev, a.operand = "", true; parenthesis {
 			a.open(frame{mode: inColumns})

@@ -18,7 +18,7 @@ var (
 	// connectionPragmas set something that only their own connection sees.
 	connectionPragmas = setOf(`analysis_limit automatic_index busy_timeout cache_size cache_spill case_sensitive_like
 		cell_size_check checkpoint_fullfsync count_changes defer_foreign_keys foreign_keys full_column_names fullfsync
-		hard_heap_limit ignore_check_constraints journal_size_limit legacy_alter_table locking_mode max_page_count
+		hard_heap_limit ignore_check_constraints journal_size_limit legacy_alter_table max_page_count
 		mmap_size query_only read_uncommitted recursive_triggers reverse_unordered_selects secure_delete
 		short_column_names soft_heap_limit synchronous threads trusted_schema wal_autocheckpoint`)
 )

@@ -141,6 +141,11 @@ type Statement struct {
 	Procedure bool
 	// Cascade is set by TRUNCATE ... CASCADE.
 	Cascade bool
+	// Delayed is set by INSERT DELAYED, whose rows may arrive after it has returned.
+	Delayed bool
+	// TimeOfDay is set if the text may make a time without a date. MySQL completes one with today's date, and
+	// PostgreSQL with today's offset from UTC.
+	TimeOfDay bool
 
 	// Volatile says why the text alone rules out caching, in a few fixed words such as "locking read",
 	// "clock" or "user variable". It is empty if nothing does.

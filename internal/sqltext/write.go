@@ -4,8 +4,9 @@ package sqltext
 func (a *analyzer) write() {
 	f, verb := a.top, a.tok.word
 	a.advance()
-	if a.family == MySQL {
-		a.acceptAll("low_priority", "high_priority", "delayed", "ignore")
+	for a.family == MySQL && a.tok.is("low_priority", "high_priority", "delayed", "ignore") {
+		a.st.Delayed = a.st.Delayed || a.tok.is("delayed")
+		a.advance()
 	}
 	replaces := a.conflictClause()
 	switch verb {
