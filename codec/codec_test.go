@@ -17,6 +17,8 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 	"pgregory.net/rapid"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 func must[T any](v T, err error) T {
@@ -144,6 +146,7 @@ func TestRoundTripIsExact(t *testing.T) {
 			flag.Draw(t, "nullable"), flag.Draw(t, "hasLength"), flag.Draw(t, "hasPrecision"), flag.Draw(t, "hasNullable"),
 		}
 	})
+	testenv.SeedRapid(t)
 	rapid.Check(t, func(t *rapid.T) {
 		e := &Entry{Epoch: rapid.Uint64().Draw(t, "epoch"), TTL: time.Duration(rapid.Int64().Draw(t, "ttl"))}
 		e.Tags = append(e.Tags, rapid.SliceOf(rapid.Uint64()).Draw(t, "tags")...)

@@ -2,7 +2,6 @@ package rowtags_test
 
 import (
 	"database/sql"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,22 +51,9 @@ func ask(db *sql.DB, s *schema, query statement) *answer {
 	return a
 }
 
-// defaultFlag sets one of rapid's flags unless the command line has.
-func defaultFlag(t *testing.T, name, value string) {
-	given := false
-	flag.Visit(func(f *flag.Flag) { given = given || f.Name == name })
-	if given {
-		return
-	}
-	if err := flag.Set(name, value); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestAWriteThatChangesAResultSharesATagWithIt(t *testing.T) {
-	defaultFlag(t, "rapid.seed", "1")
-	defaultFlag(t, "rapid.checks", "30")
-	defaultFlag(t, "rapid.nofailfile", "true")
+	testenv.SeedRapid(t)
+	testenv.DefaultFlag(t, "rapid.checks", "30")
 	testenv.Each(t, func(t *testing.T, server *testenv.Server) {
 		database := server.NewDatabase(t)
 		s, setup := modelSchema(database.Family)
