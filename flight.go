@@ -93,23 +93,27 @@ func (all *flights) land(hash uint64, f *flight) {
 	close(f.done)
 }
 
+func (s *search) cost() time.Duration { return max(s.shape.usualCost(), s.lastCost) }
+
+// cheap is never true of fragments. They share one shape, whose cost says little about any of them.
+func (s *search) cheap() bool { return s.kind == "" && s.cost() != 0 && s.cost() < worthALock }
+
+// queues reports whether the caller may wait for another, and is likely to gain by it.
+func (s *search) queues() bool {
+	return !s.alone && s.shape.storable() && s.db.cache.flights.worth(s.hash) != toNobody
+}
+
 // takeTurn waits while another caller makes the entry, and returns that if it is acceptable. After one failure
 // a waiter takes over. After two, each is owed the database's own answer.
 func (s *search) takeTurn(ctx context.Context) *entry {
-	flights := &s.db.cache.flights
-	cost := max(s.shape.usualCost(), s.lastCost)
 	s.outcome = MemoryHit
-	for setbacks := 0; setbacks < 2 && s.shape.storable() && flights.worth(s.hash) != toNobody; {
-		f, leader := flights.board(s.hash, max(leastPatience, 4*cost))
+	for setbacks := 0; setbacks < 2 && s.queues(); {
+		f, leader := s.db.cache.flights.board(s.hash, max(leastPatience, 4*s.cost()))
 		if leader {
 			s.flight = f
-			// The flight before may have landed since the miss.
-			e := s.fromMemory()
-			if e == nil || !s.accepts(ctx, e) {
-				s.outcome, e = SharedHit, s.lockOrWait(ctx, cost)
-			}
-			f.entry, f.found = e, e != nil
-			return e
+			f.entry = s.lead(ctx)
+			f.found = f.entry != nil
+			return f.entry
 		}
 
 		select {
@@ -131,12 +135,23 @@ func (s *search) takeTurn(ctx context.Context) *entry {
 	return nil
 }
 
+// lead looks in the tiers once more, since the flight before may have landed after the miss.
+func (s *search) lead(ctx context.Context) *entry {
+	if e := s.fromMemory(); e != nil && s.accepts(ctx, e) {
+		return e
+	}
+	if s.outcome = SharedHit; s.deferred {
+		if e := s.fromShared(ctx); e != nil {
+			return e
+		}
+	}
+	return s.lockOrWait(ctx)
+}
+
 // lockOrWait takes the fill lock, which expires if its holder dies, or returns the entry that the holder stores.
-func (s *search) lockOrWait(ctx context.Context, cost time.Duration) *entry {
+func (s *search) lockOrWait(ctx context.Context) *entry {
 	c, f := s.db.cache, s.flight
-	// Fragments share one shape, whose cost says little about any of them.
-	cheap := s.kind == "" && cost != 0 && cost < worthALock
-	if c.shared == nil || cheap || s.hints.refresh >= s.now || c.flights.worth(s.hash) != toAll {
+	if c.shared == nil || s.cheap() || s.hints.refresh >= s.now || c.flights.worth(s.hash) != toAll {
 		return nil
 	}
 	key := sharedKey(c.opts.Prefix, s.db.tracker.Epoch(), s)

@@ -48,6 +48,8 @@ type search struct {
 	judged   *entry
 	// lastCost is that of an entry that was found and not accepted.
 	lastCost time.Duration
+	// deferred is set if the shared tier has been left for a flight's leader to ask.
+	deferred bool
 	// These are set by claim, for a caller that is to make the entry. stored is called once other processes can
 	// have it, or will not.
 	stamp  invalidate.Stamp
@@ -79,6 +81,10 @@ func (s *search) find(ctx context.Context) (e *entry, bypass string) {
 	}
 	if bypass != "" {
 		return nil, bypass
+	}
+	// A crowd that all asked the store would slow it just when the lock matters.
+	if s.deferred = s.subject != "" && !s.cheap() && s.queues(); s.deferred {
+		return nil, ""
 	}
 	s.outcome = SharedHit
 	return s.fromShared(ctx), ""
@@ -133,10 +139,8 @@ func (s *search) tolerates(e *entry, leased bool) bool {
 // claim follows a miss. It returns the entry if another caller was making it. Otherwise this caller is to, and
 // must call release afterwards.
 func (s *search) claim(ctx context.Context) (e *entry, bypass string) {
-	if !s.alone {
-		if e = s.takeTurn(ctx); e != nil {
-			return e, ""
-		}
+	if e = s.takeTurn(ctx); e != nil {
+		return e, ""
 	}
 	var access invalidate.Access
 	s.stamp, access = s.db.tracker.Stamp(ctx, s.tables, s.generation)

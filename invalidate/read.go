@@ -74,7 +74,7 @@ func (t *Tracker) renew(ctx context.Context, tables []Tag, now Instant) Access {
 	if t.covers(tables, now) {
 		return Granted
 	}
-	deadline := now + readWait
+	deadline := Now() + readWait // The read may have spent long on the catalog or on another caller's miss.
 	if !t.wait(ctx, r.done, deadline) || r.failed {
 		return Unavailable
 	}

@@ -1,0 +1,80 @@
+// Package compressed compresses a store's large values with S2. That saves memory in the store and time on a
+// network, but costs time when the store is on the same machine.
+package compressed
+
+import (
+	"context"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/cachedsql/cachedsql/store"
+)
+
+const (
+	// marker starts a compressed value. msgpack never uses it, so a reader without this package has a miss.
+	marker = 0xc1
+	// smallest is the size below which a value takes so few packets that there is little to gain.
+	smallest = 4 << 10
+	// largest bounds what a damaged value can make a reader allocate.
+	largest = 64 << 20
+)
+
+// Store returns s with its large values compressed. It also reads the values that were stored without it.
+func Store(s store.Store) store.Store {
+	shards, ok := s.(*store.Shards)
+	if !ok {
+		return compressing{s}
+	}
+	// The cache must still see the nodes.
+	nodes := shards.Nodes()
+	for name, node := range nodes {
+		nodes[name] = Store(node)
+	}
+	return store.Shard(nodes)
+}
+
+type compressing struct{ store.Store }
+
+func (c compressing) Get(ctx context.Context, key string) ([]byte, error) {
+	value, err := c.Store.Get(ctx, key)
+	if err != nil || !marked(value) {
+		return value, err
+	}
+	return expand(value[1:]), nil
+}
+
+func (c compressing) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
+	return c.Store.Set(ctx, key, shrink(value), ttl)
+}
+
+func (c compressing) Add(ctx context.Context, key string, value []byte, ttl time.Duration) (bool, error) {
+	return c.Store.Add(ctx, key, shrink(value), ttl)
+}
+
+func marked(value []byte) bool { return len(value) > 0 && value[0] == marker }
+
+// shrink leaves a value as it is unless that saves an eighth, or it could be taken for a compressed one.
+func shrink(value []byte) []byte {
+	if len(value) > largest || len(value) < smallest && !marked(value) {
+		return value
+	}
+	packed := make([]byte, 1+s2.MaxEncodedLen(len(value)))
+	packed[0] = marker
+	if size := 1 + len(s2.Encode(packed[1:], value)); size <= len(value)/8*7 || marked(value) {
+		return packed[:size]
+	}
+	return value
+}
+
+// expand returns nil, a miss, for a damaged value.
+func expand(block []byte) []byte {
+	if size, err := s2.DecodedLen(block); err != nil || size > largest {
+		return nil
+	}
+	value, err := s2.Decode(nil, block)
+	if err != nil {
+		return nil
+	}
+	return value
+}
