@@ -3,6 +3,7 @@ package cachedmysql
 import (
 	"database/sql"
 	"testing"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -59,4 +60,35 @@ func TestTheRegisteredDriverCachesForALeastPrivilegeAccount(t *testing.T) {
 			t.Errorf("got %+v, want two hits", cache.Stats())
 		}
 	})
+}
+
+func TestADelayedInsertKeepsItsTableUncached(t *testing.T) {
+	db := testenv.MariaDB(t).NewDatabase(t)
+	db.Exec(t, "CREATE TABLE visit (id INT) ENGINE = MyISAM")
+	handle, plain := db.OpenCached(t), db.Open(t)
+	count := func(db *sql.DB) (n int) {
+		if err := db.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM visit").Scan(&n); err != nil {
+			t.Fatal(err)
+		}
+		return n
+	}
+	cache, _ := cachedsql.From(handle)
+	await := func(what string, done func() bool) {
+		for deadline := time.Now().Add(10 * time.Second); !done(); {
+			if time.Now().After(deadline) {
+				t.Fatalf("no %s: %+v", what, cache.Stats())
+			}
+		}
+	}
+	await("hit", func() bool { return count(handle) == 0 && cache.Stats().Hits > 0 })
+
+	must(handle.ExecContext(t.Context(), "INSERT DELAYED INTO visit VALUES (1)"))
+	hits := cache.Stats().Hits
+	await("row", func() bool { return count(plain) == 1 })
+	// The cache cannot tell when the row has landed.
+	for range 5 {
+		if n := count(handle); n != 1 || cache.Stats().Hits != hits {
+			t.Fatalf("got %d rows, and %+v", n, cache.Stats())
+		}
+	}
 }
