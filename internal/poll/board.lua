@@ -11,14 +11,19 @@ local key, me, turn, freshID, most = KEYS[1], ARGV[1], tonumber(ARGV[2]), ARGV[3
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
-local found = redis.call('HMGET', key, 'i', 'p', 'e')
-local id, poller, turnEnds, longest = found[1] or freshID, nil, 0, tonumber(found[3] or 0)
+local found = redis.pcall('HMGET', key, 'i', 'p', 'e')
+if found.err and not string.find(found.err, 'WRONGTYPE') then return found end
+if found.err or found[2] and #found[2] ~= 16 then
+  redis.call('UNLINK', key)
+  found = {}
+end
+local id, poller, turnEnds, longest = found[1] or freshID, nil, 0, tonumber(found[3] or 0) or 0
 if found[2] then poller, turnEnds = struct.unpack('>c8d', found[2]) end
 local polls = turn > 0 and (poller == me or turnEnds < now or turnEnds > now + 2 * turn)
 if polls or turn < 0 and poller == me then redis.call('HSET', key, 'p', struct.pack('>c8d', me, now + turn)) end
 
 local function read(value)
-  local ends = value and struct.unpack('>d', value) or 0
+  local ends = value and #value >= 8 and struct.unpack('>d', value) or 0
   if ends < now then return 0, '' end
   return ends, string.sub(value, 9)
 end

@@ -149,7 +149,7 @@ func lostBoardVoids(t *testing.T, s *testenv.Server) {
 		t.Fatalf("want one key that expires, got %v", keys)
 	}
 	st.admin.Exec(t, "UPDATE item SET price = 101 WHERE id = 1")
-	client.Del(t.Context(), keys[0])
+	client.Set(t.Context(), keys[0], "not a hash", time.Hour)
 	st.shows(db, price, "101")
 }
 

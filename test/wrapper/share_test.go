@@ -115,7 +115,7 @@ func TestForeignValuesInRedisAreMissesAndEveryKeyExpires(t *testing.T) {
 			if client.PTTL(ctx, key).Val() == -1 || !strings.HasPrefix(key, "cachedsql:") {
 				t.Errorf("%s has no expiry, or no prefix", key)
 			}
-			if key != "cachedsql:log" {
+			if key != "cachedsql:log" && !strings.HasPrefix(key, "cachedsql:poll:") {
 				keys = append(keys, key)
 			}
 		}
