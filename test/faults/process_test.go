@@ -162,19 +162,24 @@ func mirrorScript(t *trial) *script {
 	return s
 }
 
-// The writer reads nothing, so it hears of the trigger only in the reply to its open.
+// The writer has planned its statement before news of the trigger can reach it.
 func TestWriterWithAnOldCatalog(t *testing.T) {
 	scenario(t, func(t *trial) {
-		_, url := standalone(t)
+		node, url := standalone(t)
+		proxy, proxyURL := proxied(t, node)
 		s := mirrorScript(t)
-		reader, writer := s.start(url), s.start(url)
+		reader, writer := s.start(url), s.start(proxyURL)
 		s.awaitHit(reader)
 		for range 2 { // The first brings news of the reader's watch, which also renews the catalog.
 			s.must(writer.Exec("UPDATE item SET v = 0 WHERE id = 1"))
 		}
+		await(t, "those writes are closed", func() bool { all, _ := opens(t, node); return all == 0 })
 
+		writer.Freeze()
 		s.must(reader.Exec(mirrorTrigger))
 		s.awaitHit(reader)
+		proxy.Delay(50 * time.Millisecond)
+		writer.Thaw()
 		s.write(writer)
 		s.recovers(reader, recovery)
 	})

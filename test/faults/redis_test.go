@@ -102,8 +102,20 @@ func TestWrongPassword(t *testing.T) {
 	})
 }
 
-// The reader sleeps through a write and a restart that forgets it, and wakes while the watch in the snapshot
-// still holds. Only the replication id tells it that anything happened.
+// prolongWatch makes a copy of the log look current a minute from now, as it does anyway if it comes back
+// within a second. Otherwise a busy machine would let the gap in the watch void the entries first.
+func prolongWatch(node *testenv.RedisNode) {
+	node.Do("EVAL", `for _, field in ipairs(redis.call('HKEYS', KEYS[1])) do
+		if string.sub(field, 1, 1) == 'w' then
+			local token, from, ends = struct.unpack('>c8dd', redis.call('HGET', KEYS[1], field))
+			redis.call('HSET', KEYS[1], field, struct.pack('>c8dd', token, from, ends + 60e6))
+		end
+	end
+	return 0`, 1, logKey)
+}
+
+// The reader sleeps through a write and a restart that forgets it. Only the replication id tells it that
+// anything happened.
 func TestQuickRestartThatForgetsAWrite(t *testing.T) {
 	scenario(t, func(t *trial) {
 		node, url := standalone(t)
@@ -113,6 +125,7 @@ func TestQuickRestartThatForgetsAWrite(t *testing.T) {
 		s.awaitHit(reader)
 
 		reader.Freeze()
+		prolongWatch(node)
 		node.Do("SAVE")
 		s.write(writer)
 		writer.Close()
@@ -122,21 +135,24 @@ func TestQuickRestartThatForgetsAWrite(t *testing.T) {
 	})
 }
 
-// The server stays the same, so only the cursors show that the log has gone back.
+// The server stays the same, so only the reader's cursor shows that the log has gone back.
 func TestLogRestoredFromADump(t *testing.T) {
 	scenario(t, func(t *trial) {
 		node, url := standalone(t)
 		s := newScript(t, mariaDB(t))
 		reader, writer := s.start(url), s.start(url)
-		s.write(writer)
 		s.awaitHit(reader)
 
+		writer.Freeze() // It will find the log as it left it.
+		prolongWatch(node)
 		dump := node.Do("DUMP", logKey).Val()
-		for range 4 {
-			s.write(writer)
+		for range 10 {
+			s.write(reader)
 		}
 		s.awaitHit(reader)
 		node.Do("RESTORE", logKey, 0, dump, "REPLACE")
+		time.Sleep(20 * time.Millisecond) // The leases that the log has forgotten run out.
+		writer.Thaw()
 		s.write(writer)
 		s.recovers(reader, recovery)
 	})

@@ -128,12 +128,13 @@ func TestWriterOfAnUnreadTableCutOff(t *testing.T) {
 	})
 }
 
-// By the time that the writer wakes its standing open has expired, and the reader caches again.
+// By the time that the writer wakes its standing open has expired, and Redis cannot tell it so.
 func TestHolderOfAStandingOpenFrozen(t *testing.T) {
 	longScenario(t, func(t *trial) {
 		node, url := standalone(t)
+		proxy, proxyURL := proxied(t, node)
 		s := newScript(t, mariaDB(t))
-		reader, writer := s.start(url), s.start(url)
+		reader, writer := s.start(url), s.start(proxyURL)
 		s.awaitHit(reader)
 
 		stop := startFlood(t, writer, "item", node)
@@ -141,10 +142,13 @@ func TestHolderOfAStandingOpenFrozen(t *testing.T) {
 		writer.Freeze()
 		s.recovers(reader, openLife+recovery)
 		stop()
+		proxy.Blackhole()
 		statement, shown := s.next()
 		time.AfterFunc(100*time.Millisecond, writer.Thaw) // The write is waiting for it by then.
 		s.must(writer.Exec(statement))
 		shown()
+		s.read(reader)
+		proxy.Heal()
 		s.recovers(reader, recovery)
 	})
 }

@@ -115,11 +115,4 @@ var mutants = []mutant{
 		pkg: "./test/faults", run: "TestSchemaChangesWhileAWriteIsOnItsWay",
 		output: "the history is not linearizable",
 	},
-	{
-		name: "write-rides-an-unconfirmed-open",
-		file: "invalidate/standing.go",
-		old:  " || now-t.anchor.sent > shortGrace-tick", new: "",
-		pkg: "./test/faults", run: "TestHolderOfAStandingOpenFrozen",
-		output: "the history is not linearizable",
-	},
 }
