@@ -55,6 +55,9 @@ func (s *search) report(ctx context.Context, c *Cache, outcome Outcome, reason s
 		}
 		return
 	}
+	if outcome == Bypass && reason == "cache off" && c.opts.Mode == ModeShadow {
+		return // A Fetch, which would pull down the hit rate that the mode is there to show.
+	}
 	s.shape.counts[outcome].Add(1)
 	if outcome == Bypass {
 		s.shape.bypassed(reason)

@@ -71,16 +71,22 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (*Explan
 		return nil, err
 	}
 	change := cn.change(ctx, q)
+	describe := func(d plan.Description) []Tag {
+		if len(args) == 0 && hasPlaceholder(q.st.Statement) {
+			d.Advice = []string{"Give an argument for each placeholder. Without them, these tags may be wider than the real ones."}
+		}
+		return x.take(d)
+	}
 	x.Advice = q.plan.Warnings()
 
 	if x.Cached = x.Reason == ""; x.Cached {
-		x.TTL, x.DependsOn = q.ttl, x.take(q.plan.DescribeRead(q.args, &cn.session.Env))
+		x.TTL, x.DependsOn = q.ttl, describe(q.plan.DescribeRead(q.args, &cn.session.Env))
 		x.adviseFromExperience(q.shape)
 		return x, nil
 	}
 	text := reason.Of(x.Reason)
 	if q.st.Kind == sqltext.Write {
-		text = reason.Text{Why: "It is a write."}
+		text = reason.Text{Why: "It changes rows."}
 	}
 	if x.Why = text.Why; text.Advice != "" {
 		x.Advice = append(x.Advice, text.Advice)
@@ -88,7 +94,7 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (*Explan
 	switch change.Reach {
 	case invalidate.Nothing:
 	case invalidate.Tagged:
-		x.Invalidates = x.take(q.plan.DescribeWrite(change.Tags, q.args, &cn.session.Env))
+		x.Invalidates = describe(q.plan.DescribeWrite(change.Tags, q.args, &cn.session.Env))
 	case invalidate.AllRows:
 		x.Invalidates = []Tag{{Grain: "database", Change: "any row of any table may change"}}
 		if len(x.Advice) == 0 {
@@ -99,6 +105,14 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (*Explan
 		x.Invalidates = []Tag{{Grain: "database", Change: "any row of any table may change, and so may the schema"}}
 	}
 	return x, nil
+}
+
+func hasPlaceholder(st *sqltext.Statement) bool {
+	for lexer := sqltext.NewLexer(st.Text, st.Syntax); ; {
+		if kind := lexer.Next().Kind; kind == sqltext.Param || kind == sqltext.End {
+			return kind == sqltext.Param
+		}
+	}
 }
 
 // convert does to arguments what database/sql does before it calls a driver.

@@ -26,7 +26,8 @@ type Counts struct {
 	Reloads uint64
 	// Verified counts the hits that the database showed to be right or wrong, and Differences the wrong ones.
 	Verified, Differences uint64
-	// Saved is an estimate: each hit counts for what such a query has lately taken on the database.
+	// Saved is an estimate: each hit counts for what such a query has lately taken on the database, or what a
+	// value of Fetch has taken to build.
 	Saved time.Duration
 }
 

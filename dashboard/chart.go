@@ -48,7 +48,6 @@ func draw(samples []sample) chart {
 		hits, misses, bypasses := perSecond(i)
 		reads := hits + misses + bypasses
 		if reads == 0 {
-			joined = false
 			continue
 		}
 		left, right, y := x(samples[i-1]), x(samples[i]), rateHeight*(1-hits/reads)
@@ -56,7 +55,7 @@ func draw(samples []sample) chart {
 			fmt.Fprintf(&line, "M%.1f %.1f", left, y)
 		}
 		fmt.Fprintf(&line, "L%.1f %.1f", (left+right)/2, y)
-		if joined = true; i == len(samples)-1 {
+		if joined = i+1 < len(samples) && samples[i+1].reads() > samples[i].reads(); !joined {
 			fmt.Fprintf(&line, "H%.1f", right)
 		}
 

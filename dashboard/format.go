@@ -17,8 +17,10 @@ var formats = template.FuncMap{
 	"percent": percent,
 	"time":    roughly,
 	"clock":   func(t time.Time) string { return t.Format(time.TimeOnly) },
-	"shape":   func(shape string) string { return cmp.Or(shape, "(all other statements)") },
+	"shape":   func(shape string) string { return cmp.Or(unusualShapes[shape], shape) },
 }
+
+var unusualShapes = map[string]string{"": "(all other statements)", "Fetch": "(all values of Fetch)"}
 
 // percent rounds down, so that 100% means all.
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", math.Floor(share*1000)/10) }

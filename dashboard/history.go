@@ -23,6 +23,8 @@ type sample struct {
 	Hits, Misses, Bypasses uint64
 }
 
+func (s sample) reads() uint64 { return s.Hits + s.Misses + s.Bypasses }
+
 type history struct {
 	mu      sync.Mutex
 	samples []sample

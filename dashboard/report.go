@@ -116,5 +116,5 @@ func byReason(counts map[string]uint64, statements []cachedsql.StatementStats) (
 // top returns the n items with most weight. Equal ones keep their order.
 func top[T any](items []T, n int, weight func(T) uint64) []T {
 	slices.SortStableFunc(items, func(a, b T) int { return cmp.Compare(weight(b), weight(a)) })
-	return items[:min(len(items), n)]
+	return append([]T{}, items[:min(len(items), n)]...) // JSON has [] for none.
 }

@@ -98,7 +98,7 @@ func RegisterMetrics(cache *cachedsql.Cache, options ...Option) (metric.Registra
 	c.byTable = counter("cachedsql.table.statements", "{statement}", "Reads and writes, for each table that they involve.")
 	c.entries = level("cachedsql.entry.count", "{entry}", "Entries held in the process.")
 	c.memory = level("cachedsql.memory.usage", "By", "Memory that those entries take.")
-	c.saved = seconds("cachedsql.saved.time", "An estimate of the database time that hits have saved.")
+	c.saved = seconds("cachedsql.saved.time", "An estimate of the time that hits have saved.")
 	c.waited = seconds("cachedsql.write.wait.time", "Time that writes have spent making themselves known to readers.")
 	if all.err != nil {
 		return nil, all.err

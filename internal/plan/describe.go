@@ -21,7 +21,7 @@ type Description struct {
 // DescribeRead describes the tags of a cacheable query, both for a result that has rows and for one without.
 func (p *Plan) DescribeRead(args []driver.NamedValue, env *catalog.Env) Description {
 	labels, found, empty := p.read.Labels(args)
-	p.nameTables(labels, env, "a write is made whose rows are not known")
+	p.nameTables(labels, env, "the whole table is invalidated, as by a DELETE that names no key")
 	labels[Today] = rowtags.Label{Grain: rowtags.GrainClock, Change: "the date changes"}
 	tags := p.ReadTags(args, found)
 	for _, tag := range p.ReadTags(args, empty) {

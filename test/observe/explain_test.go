@@ -75,6 +75,7 @@ func TestExplainNamesTagsAndSaysHowToNarrowThem(t *testing.T) {
 			"UPDATE item SET shelf = 9 WHERE id = 3":           {"the row with id = 3 changes", "to have shelf = 9", "shelf is updated in any row"},
 			"INSERT INTO stock VALUES (1, 2, 3), (4, 5, 6)":    {"shop = 4 and item = 5", "to have n = 3", "any row is inserted"},
 			"DELETE FROM item WHERE price > 5":                 {"item: every result that reads the table", "WHERE key = ?"},
+			price:                                              {"an argument for each placeholder"},
 			"DROP TABLE visit":                                 {"and so may the schema"},
 			"INSERT INTO nowhere VALUES (1)":                   {"any row of any table", "catalog lacks"},
 		} {

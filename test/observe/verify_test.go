@@ -111,7 +111,11 @@ func TestShadowModeAnswersFromTheDatabaseAndCountsWhatCachingWouldDo(t *testing.
 				t.Errorf("%s: %d differences", query, got)
 			}
 		}
-		if s := a.Stats(); s.Hits < 4 || s.Verified <= s.Differences || s.Saved <= 0 {
+		builds := 0
+		for range 2 {
+			must(cachedsql.Fetch(t.Context(), a.Cache, "page", 0, func(context.Context) (int, error) { builds++; return 1, nil }))
+		}
+		if s := a.Stats(); builds != 2 || s.BypassReasons["cache off"] > 0 || s.Hits < 4 || s.Verified <= s.Differences || s.Saved <= 0 {
 			t.Errorf("got %+v", s)
 		}
 	})
