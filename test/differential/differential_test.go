@@ -45,8 +45,8 @@ func TestCachingDriverAnswersAsThePlainOne(t *testing.T) {
 		rapid.Check(t, func(rt *rapid.T) { compare(trial{t, rt}, s, &total) })
 
 		share := float64(total.hits) / float64(total.reads)
-		t.Logf("%d statements on %d schemas, %d of them errors; %d reads, %d hits (%.1f%%), %d of them from Redis; bypasses: %v",
-			total.statements, total.schemas, total.errors, total.reads, total.hits, 100*share, total.sharedHits, total.reasons)
+		t.Logf("%d statements on %d schemas, %d of them errors and %d without rows; %d reads, %d hits (%.1f%%), %d of them from Redis; bypasses: %v",
+			total.statements, total.schemas, total.errors, total.empty, total.reads, total.hits, 100*share, total.sharedHits, total.reasons)
 		if share < leastHitShare {
 			t.Errorf("only %.1f%% of reads were hits", 100*share)
 		}
@@ -64,9 +64,9 @@ func (t trial) Fatal(args ...any)                 { t.rapid.Fatal(args...) }
 func (t trial) Fatalf(format string, args ...any) { t.rapid.Fatalf(format, args...) }
 
 type tally struct {
-	schemas, statements, errors int
-	reads, hits, sharedHits     uint64
-	reasons                     map[string]uint64
+	schemas, statements, errors, empty int
+	reads, hits, sharedHits            uint64
+	reasons                            map[string]uint64
 }
 
 func (total *tally) add(db *sql.DB) {
@@ -137,8 +137,11 @@ func compare(t trial, s *testenv.Server, total *tally) {
 		if got, _ := cached.play(step); got != want {
 			t.Fatalf("Redis %t, least privilege %t, %v\n%s\nplain:  %s\ncached: %s", shared, limited, common, transcript(schema, g.steps[:i+1]), want, got)
 		}
-		if total.statements++; failed {
+		switch total.statements++; {
+		case failed:
 			total.errors++
+		case step.verb == query && strings.HasSuffix(want, "\n"):
+			total.empty++
 		}
 	}
 	total.schemas++

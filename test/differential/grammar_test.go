@@ -18,6 +18,8 @@ var rules = map[string]string{
 		SELECT <columns> FROM <table> WHERE <key> OR <lookup> AND <filter> <order>
 		SELECT <columns> FROM <table> WHERE n BETWEEN 1 AND 2 AND <lookup> <order>
 		SELECT <columns> FROM <table> <order>
+		SELECT id, k FROM <t> WHERE k = 1 AND <filter> <order>
+		SELECT id, k FROM <t> WHERE <lookup> <order>
 		SELECT x.* FROM <t> AS x WHERE x.id = <id> ORDER BY x.id, x.k
 		SELECT n AS id, k FROM <t> WHERE <lookup> ORDER BY 1, 2
 		SELECT <aggregate> FROM <table>
@@ -36,6 +38,15 @@ var rules = map[string]string{
 		SELECT n FROM <t> WHERE <key> UNION ALL SELECT n FROM <t> WHERE <where> ORDER BY 1
 		WITH <other> AS (SELECT n, k FROM <t> WHERE <where>) SELECT n FROM <other> ORDER BY n
 		SELECT id, n FROM (SELECT id, k, k + n AS n FROM <t>) d WHERE n = <int> ORDER BY id, k
+		SELECT <columns> FROM <t> WHERE <lookalike> <order>
+		SELECT <columns> FROM <t> WHERE <lookalike> <order>
+		SELECT id, k, s AS n FROM <t> WHERE <lookup> ORDER BY n, id, k <limit>
+		SELECT a.id, a.k FROM <t> a LEFT JOIN <other> b ON b.n = a.n AND b.k = <small> WHERE b.id IS NULL AND a.n = <int> ORDER BY 1, 2
+		SELECT a.id, a.k, b.id, b.k, b.n FROM <t> a <join> <parent> b ON b.id = a.ref AND b.n > 1 WHERE a.<lookup> ORDER BY 1, 2, 3, 4 <limit>
+		SELECT a.id, a.k, b.id, b.k FROM <parent> b RIGHT JOIN <t> a ON b.id = a.ref AND a.id = <id> ORDER BY 1, 2, 3, 4
+		SELECT a.id, a.k, b.n FROM <t> a, tally b WHERE b.id = a.n AND a.id = <id> ORDER BY 1, 2
+		lite: SELECT rowid, n FROM <t> WHERE oid = <int> ORDER BY 1
+		my: SELECT _rowid, n FROM <t> WHERE _rowid = <id> ORDER BY 1
 		SELECT id, k, n FROM <view> ORDER BY id, k
 		SELECT id, k, n FROM <view> WHERE n = <int> ORDER BY id, k
 		SELECT n FROM tally WHERE id = <small>
@@ -67,6 +78,26 @@ var rules = map[string]string{
 		(id, k) IN ((<id>, <small>), (<id>, <small>))
 		pg: id = ANY(<ids>)`,
 	"lookup": "n = <int>\nn IN (<int>, <int>)\ns = <text>\nu = <text>\nu IN (<text>, <text>)\nref = <ref>\ng = <int>\nk = <small>",
+	// These come close to the shapes that earn row tags.
+	"lookalike": `
+		id = <id> IS NOT NULL
+		(id = <id>) IS FALSE
+		NOT id = <id> AND k = 1
+		n = <int> + 1
+		n = - <int> + 4
+		k + n = <int>
+		n = k
+		n = <int> AND k = 1 OR k = 2
+		CASE WHEN k = 1 AND id = <id> AND k = 1 THEN 0 ELSE 1 END = 1
+		id IN (<id>, (SELECT ref FROM <t> WHERE k = 9))
+		my,lite: n = <int> = 0
+		my,lite: k BETWEEN 0 AND n = <int>
+		my: id = <id> XOR k = 1
+		my: id = <id> && k = 1 || k = 2
+		my: u = CONVERT(<text> USING utf8mb4) COLLATE utf8mb4_general_ci
+		lite: u = <text> COLLATE NOCASE
+		pg: u::citext = <text>
+		pg: id <> ALL(<ids>)`,
 	"filter": `
 		n > <int>
 		s IS NULL
@@ -92,6 +123,11 @@ var rules = map[string]string{
 		UPDATE <table> SET n = <int>, s = <text>, u = <text>, ref = <ref> WHERE <key>
 		UPDATE <table> SET id = <id> WHERE <key>
 		UPDATE <table> SET k = <small> WHERE <key>
+		UPDATE <table> SET id = <id>, n = <int> WHERE <key>
+		UPDATE <t> SET <set> WHERE <lookalike>
+		my: UPDATE <t> SET <set> WHERE <where> ORDER BY id, k LIMIT 1
+		my: UPDATE <t> SET _rowid = <id> WHERE <key>
+		lite: UPDATE <t> SET rowid = <int> WHERE <key>
 		UPDATE <view> SET n = <int> WHERE k = <small>
 		DELETE FROM <table> WHERE <key>
 		DELETE FROM <table> WHERE <where>
@@ -100,6 +136,11 @@ var rules = map[string]string{
 		<indirect>
 		pg,lite: UPDATE <t> SET <set> WHERE <key> <returning>
 		pg,lite,maria: DELETE FROM <t> WHERE <keys> <returning>`,
+	"narrow write": `
+		INSERT INTO <t> (id, n, s) VALUES (<id>, <int>, <text>)
+		INSERT INTO <t> (id, k, n, u) VALUES (<id>, <small>, <int>, <text>)
+		UPDATE <t> SET n = <int> WHERE <key>
+		UPDATE <t> SET <set> WHERE <keys>`,
 	"insert": `
 		INSERT INTO <table> <rows>
 		INSERT INTO <table> <rows>
@@ -108,6 +149,9 @@ var rules = map[string]string{
 		INSERT INTO <table> (s, id, n) VALUES (LOWER('A'), <id>, 1 + 1)
 		INSERT INTO <t> (id, n) SELECT <id>, COUNT(*) FROM <other>
 		my,pg: INSERT INTO <t> (id, n, s) VALUES (DEFAULT, DEFAULT, <text>)
+		my,pg: INSERT INTO <t> VALUES (<id>, <small>, <int>, <text>, <text>, NULL, DEFAULT)
+		lite: INSERT INTO <t> (rowid, id, n) VALUES (<int>, <id>, <int>)
+		pg: INSERT INTO <t> (id, n) OVERRIDING USER VALUE VALUES (<id>, <int>)
 		my: INSERT INTO <t> SET id = <id>, n = <int>`,
 	"rows": "(id, k, n, s, u, ref) VALUES <row>\n(id, k, n, s, u, ref) VALUES <row>\n(id, k, n, s, u, ref) VALUES <row>, <row>",
 	"row":  "(<id>, <small>, <int>, <text>, <text>, <ref>)\n(<id>, 1, <int>, <text>, NULL, NULL)",
@@ -131,6 +175,7 @@ var rules = map[string]string{
 		ref = <ref>
 		n = <int>, s = <text>
 		my,pg: n = DEFAULT
+		my,lite: n = <int>, n = <int>
 		pg,lite: (n, s) = (<int>, <text>)`,
 	"returning": "pg,lite,maria: RETURNING id, n\npg,lite,maria: RETURNING *\noracle: -- no RETURNING",
 	"joined": `
@@ -215,6 +260,7 @@ var rules = map[string]string{
 		my: TRUNCATE TABLE <t>
 		my: LOCK TABLES <t> WRITE ;; UPDATE <t> SET <set> WHERE <key> ;; SELECT n FROM tally WHERE id = 1 ;; UNLOCK TABLES
 		pg: TRUNCATE <t> CASCADE
+		pg: CREATE OR REPLACE RULE counted AS ON DELETE TO <t> DO ALSO <action>
 		pg: REFRESH MATERIALIZED VIEW frozen`,
 	"upper view": `
 		SELECT id, k, n FROM v0 WHERE n > <digit> - 2

@@ -63,9 +63,23 @@ type generator struct {
 	alterations int
 }
 
+// someTable stays with one table for a while, so that reads and writes meet.
+func (g *generator) someTable() *table {
+	const stay = 250 // steps
+	if g.oneIn(4) {
+		return pick(g.Rand, g.tables)
+	}
+	return g.tables[len(g.steps)/stay%len(g.tables)]
+}
+
+// write favours the statements that invalidate least, and those that keep tables filled.
+func (g *generator) write(actor int) {
+	g.add(actor, pick(g.Rand, []string{"<write>", "<write>", "<narrow write>"}))
+}
+
 // add appends the steps for a text about any table.
 func (g *generator) add(actor int, text string) {
-	for _, st := range g.statements(pick(g.Rand, g.tables), text) {
+	for _, st := range g.statements(g.someTable(), text) {
 		s := step{actor: actor, verb: exec, statement: st, prepared: len(st.args) > 0 && g.oneIn(6)}
 		if strings.HasPrefix(st.text, "SELECT") || strings.HasPrefix(st.text, "WITH") || strings.Contains(st.text, "RETURNING") {
 			s.verb = query
@@ -91,7 +105,7 @@ func (g *generator) move() {
 	}
 	_, open := g.open[actor]
 	switch n := g.IntN(200); {
-	case n < 16 || len(g.hot) == 0:
+	case n < 24 || len(g.hot) == 0:
 		g.newRead()
 	case n < 110:
 		g.reread()
@@ -102,7 +116,7 @@ func (g *generator) move() {
 		if _, open = g.open[actor]; open {
 			g.writer = actor
 		}
-		g.add(actor, "<write>")
+		g.write(actor)
 	case n < 162:
 		g.alter(actor)
 	case actor < pools:
@@ -123,7 +137,7 @@ func (g *generator) move() {
 
 func (g *generator) newRead() {
 	const mostHot = 12
-	s := step{verb: query, statement: g.statements(pick(g.Rand, g.tables), "<read>")[0], prepared: g.oneIn(6)}
+	s := step{verb: query, statement: g.statements(g.someTable(), "<read>")[0], prepared: g.oneIn(6)}
 	if g.hot = append(g.hot, s); len(g.hot) > mostHot {
 		g.hot = g.hot[1:]
 	}
