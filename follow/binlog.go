@@ -28,7 +28,7 @@ type binlog struct {
 
 	syncer *replication.BinlogSyncer
 	events *replication.BinlogStreamer
-	// first is the event that showed that the server lets the account replicate.
+	// first is the event that showed that the account may replicate. It has the server's own ID.
 	first *replication.BinlogEvent
 
 	// The rest is for read. current is the transaction that the events belong to.
@@ -36,6 +36,7 @@ type binlog struct {
 	// group has the changes of MariaDB's last group commit, and straddling those of the last one before a new file.
 	group, straddling invalidate.Change
 	groupID           uint64
+	firstFile         bool
 	exposure          exposure
 }
 
@@ -154,12 +155,14 @@ func (b *binlog) read(ctx context.Context, emit emitFunc) error {
 // watch notices a switchover, after which the old primary's log may stay silent.
 func (b *binlog) watch(ctx context.Context, _ emitFunc) error {
 	for sleep(ctx, heartbeat) == nil {
-		row, err := queryRow(ctx, b.db, "SELECT "+isReadOnly)
-		if err != nil {
+		row, err := queryRow(ctx, b.db, "SELECT "+isReadOnly+", @@GLOBAL.server_id")
+		switch {
+		case err != nil:
 			return err
-		}
-		if row[0] != "0" {
+		case row[0] != "0":
 			return errors.New(needsPrimary)
+		case row[1] != fmt.Sprint(b.first.Header.ServerID):
+			return errMoved
 		}
 	}
 	return ctx.Err()

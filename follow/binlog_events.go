@@ -43,7 +43,7 @@ func (b *binlog) handle(ctx context.Context, event *replication.BinlogEvent, emi
 		}
 	case *replication.RotateEvent:
 		if file := string(e.NextLogName); b.mariaDB && file != b.current.source {
-			b.current = mark{source: file}
+			b.current, b.firstFile = mark{source: file}, b.current.source == ""
 			b.straddling.Add(&b.group)
 		}
 	case *replication.MariadbBinlogCheckPointEvent:
@@ -76,8 +76,11 @@ func (b *binlog) begin(e *replication.GTIDEvent) error {
 // file before that group is visible, and names that file in a checkpoint only afterwards.
 func (b *binlog) checkpoint(e *replication.MariadbBinlogCheckPointEvent, emit emitFunc) {
 	if strings.HasSuffix(string(e.Info), b.current.source) {
+		if b.firstFile { // That group came before the stream began.
+			b.straddling.Reach = invalidate.Schema
+		}
 		emit(mark{}, b.straddling)
-		b.straddling = invalidate.Change{}
+		b.straddling, b.firstFile = invalidate.Change{}, false
 	}
 }
 

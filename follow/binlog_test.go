@@ -62,10 +62,19 @@ var binlogBehaviours = []behaviour{
 			s.write("SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC", "SET GLOBAL rpl_semi_sync_master_timeout = 1000")
 		}
 		s.follow()
-		s.settled(counter1)
+		s.shows([]string{counter1}, bump1)
+		// No replica answers, so each commit waits for the timeout. The second one fills a file.
+		defer s.write(enabled+"OFF", "SET GLOBAL max_binlog_size = DEFAULT")
 		s.write(enabled + "ON")
-		defer s.write(enabled + "OFF")
 		s.readsThrough(s.writeInBackground(bump1))
+		s.write(enabled+"OFF", enabled+"ON", "SET GLOBAL max_binlog_size = 4096")
+		s.readsThrough(s.writeInBackground("UPDATE counter, item SET n = n + 1, note = REPEAT('x', 5000) WHERE counter.id = 1"))
+	}},
+	{"another server behind the DSN is followed afresh", "m", func(s *scene) {
+		s.follow()
+		s.write("SET GLOBAL server_id = 2")
+		s.logs("leads to another server")
+		s.shows([]string{counter1}, bump1)
 	}},
 	{"a primary that turns read-only is given up until it is back", "m", func(s *scene) {
 		s.follow()

@@ -78,7 +78,7 @@ var behaviours = []behaviour{
 	{"a prepared transaction shows at its commit", "", func(s *scene) {
 		prepare, commit := []string{"XA START 'x'", bump1, "XA END 'x'", "XA PREPARE 'x'"}, "XA COMMIT 'x'"
 		if s.postgres() {
-			prepare, commit = []string{"BEGIN", bump1, "PREPARE TRANSACTION 'x'"}, "COMMIT PREPARED 'x'"
+			prepare, commit = []string{"BEGIN; " + bump1 + "; PREPARE TRANSACTION 'x'"}, "COMMIT PREPARED 'x'"
 		}
 		s.follow()
 		s.write(prepare...)
@@ -155,9 +155,11 @@ func randomWrites(s *scene) {
 			write = strings.Replace(write, "?", fmt.Sprint(random.IntN(3)), 1)
 		}
 		_, _ = s.plain.Exec(write) // Some repeat a key.
-		_, err := s.plain.Exec(bump1)
+		later := fmt.Sprintf("SELECT n FROM counter WHERE id = %d", 100+i)
+		s.settled(later)
+		_, err := s.plain.Exec(fmt.Sprintf("INSERT INTO counter VALUES (%d, 0)", 100+i))
 		s.check(err)
-		s.settled(counter1)
+		s.settled(later)
 		for _, query := range queries {
 			if got, want := s.read(s.cached, query), s.read(s.plain, query); got != want {
 				s.Fatalf("after %s, %s gives %s, want %s", write, query, got, want)

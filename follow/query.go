@@ -54,4 +54,6 @@ func (c checklist) err() error {
 	return errors.New("the server is not set up for the follower:\n- " + strings.Join(c, "\n- "))
 }
 
+var errMoved = errors.New("the DSN now leads to another server")
+
 const needsPrimary = "the server is read-only or a replica: point the follower at the primary"

@@ -32,6 +32,7 @@ type wal struct {
 	tags     *tagger
 	db       *sql.DB
 	conn     *pgconn.PgConn
+	slot     string
 
 	// schema is the catalog's fingerprint, for watch.
 	schema string
@@ -81,14 +82,14 @@ func (w *wal) start(ctx context.Context, config *pgconn.Config) (err error) {
 	slow := time.AfterFunc(5*heartbeat, func() {
 		w.follower.Logger.Warn("cachedsql: the follower cannot start before the transactions that are writing now have ended; see pg_stat_activity and pg_prepared_xacts")
 	})
-	slot := "cachedsql_" + strings.ToLower(rand.Text())
-	_, err = pglogrepl.CreateReplicationSlot(ctx, w.conn, slot, "pgoutput",
+	w.slot = "cachedsql_" + strings.ToLower(rand.Text())
+	_, err = pglogrepl.CreateReplicationSlot(ctx, w.conn, w.slot, "pgoutput",
 		pglogrepl.CreateReplicationSlotOptions{Temporary: true, SnapshotAction: "NOEXPORT_SNAPSHOT"})
 	slow.Stop()
 	if err != nil {
 		return explainRefusal("creating a temporary replication slot", err)
 	}
-	err = pglogrepl.StartReplication(ctx, w.conn, slot, 0, pglogrepl.StartReplicationOptions{PluginArgs: []string{
+	err = pglogrepl.StartReplication(ctx, w.conn, w.slot, 0, pglogrepl.StartReplicationOptions{PluginArgs: []string{
 		"proto_version '1'", "publication_names '" + strings.ReplaceAll(w.tags.quote(w.follower.publication), "'", "''") + "'",
 	}})
 	if err != nil {

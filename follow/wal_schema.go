@@ -2,6 +2,8 @@ package follow
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -59,9 +61,14 @@ func (w *wal) fingerprint(ctx context.Context) (string, error) {
 	return row[0], nil
 }
 
-// watch notices DDL, which logical replication does not carry.
+// watch notices DDL, which logical replication does not carry, and a failover that leaves the old primary running.
 func (w *wal) watch(ctx context.Context, emit emitFunc) error {
 	for rest := schemaPeriod; sleep(ctx, rest) == nil; {
+		if _, err := queryRow(ctx, w.db, "SELECT 1 FROM pg_replication_slots WHERE slot_name = $1", w.slot); errors.Is(err, sql.ErrNoRows) {
+			return errMoved
+		} else if err != nil {
+			return err
+		}
 		began := time.Now()
 		schema, err := w.fingerprint(ctx)
 		if err != nil {
