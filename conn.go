@@ -36,11 +36,16 @@ type conn struct {
 	// unprepared has the statements that the inner connection does not know yet.
 	unprepared map[*stmt]struct{}
 
-	// session is nil only if it has never been readable. unread has the ways in which it may be out of date,
-	// and altered says that it may differ from that of a new connection.
-	session *session
-	unread  sqltext.Effects
-	altered bool
+	// session is nil only if it has never been readable, and unreadable then says why. unread has the ways in
+	// which it may be out of date, and altered says that it may differ from that of a new connection.
+	session    *session
+	unreadable error
+	unread     sqltext.Effects
+	altered    bool
+	// sets has the statements that have left the session unread, if all of them set constants.
+	sets []string
+	// literals is nil until a query with such literals has been sent.
+	literals *literalSessions
 	// suspect is set if the connection may have temporary tables; shadowed has the relations checked since.
 	suspect  bool
 	shadowed map[catalog.Name]bool
@@ -155,14 +160,22 @@ func (c *conn) wake(ctx context.Context) error {
 	c.rewrap()
 	// database/sql would not retry every call that met a dead connection here, so it is replaced in place.
 	if c.resetDue && errors.Is(c.reset(ctx), driver.ErrBadConn) {
-		_ = c.inner.Close() // It is dead.
-		c.inner, c.link = nil, nil
-		c.altered, c.suspect, c.shadowed, c.locked, c.nextTx = false, false, nil, false, false
+		c.hangUp()
 	}
 	if c.inner == nil {
 		return c.dial(ctx)
 	}
 	return nil
+}
+
+// hangUp lets go of an inner connection that is dead, and of all that was done on it.
+func (c *conn) hangUp() {
+	_ = c.inner.Close() // The error that broke it is the one to report.
+	if c.altered {
+		c.unread = sqltext.Settings | sqltext.Naming
+	}
+	c.inner, c.link, c.sets, c.literals = nil, nil, nil, nil
+	c.altered, c.suspect, c.shadowed, c.locked, c.nextTx = false, !c.cache.uniform, nil, false, false
 }
 
 func (c *conn) dial(ctx context.Context) error {
@@ -184,12 +197,11 @@ func (c *conn) dial(ctx context.Context) error {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil || !c.link.Alive():
-		_ = inner.Close() // The error that broke it is the one to report.
-		c.inner, c.link = nil, nil
+		c.hangUp()
 		return cmp.Or(ctx.Err(), driver.ErrBadConn)
 	}
 	c.unread = sqltext.Settings | sqltext.Naming
 	c.cache.faults.Add(1)
-	c.cache.warn("session", "cannot read the session, so nothing is cached on this connection; check that the server is a supported one", "error", err)
+	c.cache.warn("session", "cannot read the session, so this connection caches nothing and may refuse writes; check that the server is a supported one", "error", err)
 	return nil
 }

@@ -14,6 +14,7 @@ var errOldDriver = errors.New("cachedsql: the inner driver does not take context
 
 // sendQuery also returns a statement if it had to prepare one, for the caller to close after the rows.
 func (c *conn) sendQuery(ctx context.Context, q *call) (driver.Rows, driver.Stmt, error) {
+	c.bindLiterals(q.st)
 	if queryer, ok := c.inner.(driver.QueryerContext); ok && q.stmt == nil {
 		if rows, err := queryer.QueryContext(ctx, q.text, q.args); err != driver.ErrSkip { //nolint:errorlint // As database/sql compares it.
 			return rows, nil, err
@@ -31,6 +32,7 @@ func (c *conn) sendQuery(ctx context.Context, q *call) (driver.Rows, driver.Stmt
 }
 
 func (c *conn) sendExec(ctx context.Context, q *call) (driver.Result, error) {
+	c.bindLiterals(q.st)
 	if execer, ok := c.inner.(driver.ExecerContext); ok && q.stmt == nil {
 		if result, err := execer.ExecContext(ctx, q.text, q.args); err != driver.ErrSkip { //nolint:errorlint // As database/sql compares it.
 			return result, err

@@ -100,9 +100,9 @@ func (c *conn) obstacle(ctx context.Context, q *call) string {
 		return "connection state"
 	case c.tx.status != dialect.TxIdle && !c.seesCommits(ctx, q):
 		return "transaction"
-	case q.doubtful || c.unread&sqltext.Settings != 0:
+	case q.doubtful || c.unread&sqltext.Settings != 0 || c.literalsDiffer(q.st):
 		return "session changed"
-	case c.suspect && c.hidden(ctx, q.plan.Relations):
+	case c.suspect && c.hidden(ctx, q):
 		return "temporary table"
 	}
 	return ""
@@ -192,14 +192,22 @@ func (c *conn) pass(ctx context.Context, q *call, bypass string) (driver.Rows, e
 // run sends a query. The execution ends when its rows are closed: only then is a write's outcome known.
 func (c *conn) run(ctx context.Context, q *call, x *execution) (*stream, error) {
 	rows := &stream{execution: *x}
-	var err error
+	err := errPanicked
+	defer func() {
+		if err != nil {
+			x.end(err)
+		}
+	}()
 	rows.inner, rows.stmt, err = c.sendQuery(ctx, q)
 	if r, ok := c.link.(dialect.Repreparer); ok && err != nil && q.stmt == nil && x.kind == sqltext.Read && r.Reprepares(err) {
 		rows.inner, rows.stmt, err = c.sendQuery(ctx, q)
 	}
 	if err != nil {
-		x.end(err)
 		return nil, err
+	}
+	if x.tx != sqltext.TxNone {
+		// Other statements may run before these rows are closed, and may move the transaction on.
+		rows.tx, c.tx.status, c.tx.readCommitted = sqltext.TxUnclear, dialect.TxUnknown, false
 	}
 	c.streams++
 	if x.write != nil {

@@ -25,6 +25,8 @@ type session struct {
 	// read is just before it was read. follower is set on a replica that could be cached from.
 	read     invalidate.Instant
 	follower *replica.Follower
+	// sets are statements that have been seen to lead from this session back to it.
+	sets []string
 }
 
 // readSession asks the real connection for its state.
@@ -36,7 +38,7 @@ func (c *conn) readSession(ctx context.Context) error {
 	}
 	read := invalidate.Now()
 	state, err := c.link.Session(ctx)
-	if err != nil {
+	if c.unreadable = err; err != nil {
 		return err
 	}
 
@@ -47,7 +49,11 @@ func (c *conn) readSession(ctx context.Context) error {
 	s.seekPrimary()
 	s.identity = digest(c.cache.traits.Name, c.cache.identity, state.Database, state.Key, strings.Join(state.Env.Path, "\x00"))
 	s.hash = maphash.String(seed, s.identity)
-	if !c.altered {
+	if old != nil && old.identity == s.identity {
+		s.sets = c.sets
+	}
+	// What was read may include settings that end with the transaction.
+	if c.altered = c.altered || c.tx.changed != 0; !c.altered {
 		c.cache.setBaseline(s)
 	}
 	c.setSession(s)
@@ -108,9 +114,9 @@ func (c *conn) setSession(s *session) {
 	if c.session != nil {
 		c.cache.leave(c.session.db)
 	}
-	c.session, c.unread = s, 0
-	if s.ManualCommit {
-		c.tx.status = dialect.TxOpen
+	c.session, c.unread, c.sets = s, 0, nil
+	if s.ManualCommit && c.tx.status == dialect.TxIdle {
+		c.tx.status = dialect.TxUnknown
 	}
 }
 
@@ -146,15 +152,15 @@ func (c *conn) needsSession(st *statement, known *knownCatalog) bool {
 	switch {
 	case unread == 0 || c.tx.status == dialect.TxFailed:
 		return false
-	case st.Effects&sqltext.Recalls != 0 && st.Kind <= sqltext.Harmless && len(st.Tables) == 0:
+	case st.recalls() && st.Kind <= sqltext.Harmless && len(st.Tables) == 0:
 		return false
 	case st.Tx != sqltext.TxNone && c.tx.status == dialect.TxIdle:
 		return true // Better now than inside the transaction.
 	case st.Kind == sqltext.Harmless && len(st.Calls) == 0 && !strings.Contains(st.Text, `\`):
 		return false // It means the same in every session.
 	}
-	// In a transaction that has changed settings nothing is cached, and writes need only the names.
-	return c.tx.changed == 0 || unread&sqltext.Naming != 0
+	// Only the names matter to a write, and to any statement in a transaction that has changed settings.
+	return unread&sqltext.Naming != 0 || st.Kind == sqltext.Read && c.tx.changed == 0
 }
 
 // note records a statement's effects on the connection, before it runs.
@@ -162,6 +168,7 @@ func (c *conn) note(ctx context.Context, effects sqltext.Effects) {
 	if effects == 0 {
 		return
 	}
+	c.sets = nil
 	if effects&sqltext.Settings != 0 {
 		// A statement stays bound to the session in which it was prepared.
 		for s := range c.unprepared {
@@ -182,12 +189,12 @@ func (c *conn) note(ctx context.Context, effects sqltext.Effects) {
 	}
 }
 
-// hidden reports whether a temporary table may stand in for one of the relations.
-func (c *conn) hidden(ctx context.Context, names []catalog.Name) bool {
-	for _, name := range names {
+// hidden reports whether a temporary table may stand in for one of the call's relations.
+func (c *conn) hidden(ctx context.Context, q *call) bool {
+	for _, name := range q.plan.Relations {
 		shadowed, known := c.shadowed[name]
 		if !known {
-			if c.tx.status == dialect.TxFailed || c.streams > 0 || c.wake(ctx) != nil {
+			if c.tx.status == dialect.TxFailed || c.streams > 0 || q.st.recalls() || c.wake(ctx) != nil {
 				return true
 			}
 			var err error

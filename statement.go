@@ -26,6 +26,8 @@ type statement struct {
 	identity string
 	hash     uint64
 	shape    *shape
+	// literalSlot is its place in a connection's literalSessions, or zero if it needs none.
+	literalSlot uint8
 
 	plan atomic.Pointer[statementPlan]
 	// prepared is set once the database has accepted the text.
@@ -52,6 +54,9 @@ func (st *statement) size() int {
 
 func (*statement) life() time.Duration { return time.Hour }
 
+// recalls reports whether the statement asks about the one before, so that none of ours may come between.
+func (st *statement) recalls() bool { return st.Effects&sqltext.Recalls != 0 }
+
 // A call is one statement on its way through a connection.
 type call struct {
 	text string
@@ -77,6 +82,9 @@ func (c *Cache) statement(s *session, text string) *statement {
 	}
 	st := &statement{Statement: sqltext.Analyze(text, s.Syntax), identity: s.identity, hash: hash}
 	st.shape = c.shapes.of(st.Statement)
+	if c.traits.Rebinds {
+		st.literalSlot = literalSlot(st.Statement)
+	}
 	if st.Hints.Malformed != "" {
 		c.warn("hint "+st.Shape, "a query has a malformed hint, so it is not cached", "problem", st.Hints.Malformed, "query", st.Shape)
 	}
@@ -104,7 +112,11 @@ func (c *conn) understand(ctx context.Context, q *call, current bool) error {
 	}
 
 	known := s.db.catalog(q.now)
-	if c.needsSession(q.st, known) {
+	switch {
+	case !c.needsSession(q.st, known):
+	case q.st.recalls():
+		q.doubtful = true
+	default:
 		if err := c.renewSession(ctx); err != nil {
 			return err
 		}

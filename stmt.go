@@ -78,6 +78,7 @@ func (s *stmt) prepare(ctx context.Context) error {
 	}
 	c := s.conn
 	delete(c.unprepared, s)
+	c.bindLiterals(s.last)
 	inner, err := prepare(ctx, c.inner, s.text)
 	if err != nil {
 		return err

@@ -4,12 +4,15 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/plan"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
+
+// errPanicked ends a statement that the driver did not return from. It runs users' code, such as a Valuer.
+var errPanicked = errors.New("cachedsql: the driver panicked")
 
 // exec is the one path of every Exec: understand, open, run, close.
 func (c *conn) exec(ctx context.Context, q *call) (driver.Result, error) {
@@ -19,8 +22,9 @@ func (c *conn) exec(ctx context.Context, q *call) (driver.Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	err = errPanicked
+	defer func() { x.end(err) }()
 	result, err := c.sendExec(ctx, q)
-	x.end(err)
 	return result, err
 }
 
@@ -30,6 +34,7 @@ type execution struct {
 	// plan is nil on a connection whose session could not be read, where nothing is cached or tracked.
 	plan *statementPlan
 	kind sqltext.Kind
+	tx   sqltext.Tx
 	// write is set if the statement can make changes visible.
 	write *openWrite
 	// sources are those of the fragment that the statement runs for, if any.
@@ -46,10 +51,11 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (execution, er
 	if err := c.wake(ctx); err != nil {
 		return x, err
 	}
-	if c.session == nil && (c.streams > 0 || c.readSession(ctx) != nil) {
-		c.altered, c.suspect, c.tx.status = true, true, dialect.TxUnknown
-		q.hints.sources.spoil()
-		return x, nil
+	if c.session == nil {
+		if err := c.retrySession(ctx, q); c.session == nil {
+			q.hints.sources.spoil()
+			return x, err
+		}
 	}
 	err := c.understand(ctx, q, true)
 	if err == nil && q.plan.UsesCode && q.plan.Reach == invalidate.Nothing {
@@ -60,7 +66,10 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (execution, er
 	if err != nil {
 		return x, err
 	}
-	x.plan, x.kind, x.sources, q.shape = q.plan, q.st.Kind, q.hints.sources, q.st.shape
+	x.plan, x.kind, x.tx, x.sources, q.shape = q.plan, q.st.Kind, q.plan.Tx, q.hints.sources, q.st.shape
+	if x.kind == sqltext.Unknown {
+		x.tx = sqltext.TxUnclear
+	}
 	if q.st.Kind == sqltext.Harmless && len(q.st.Tables)+len(q.st.Calls) > 0 {
 		q.hints.sources.spoil()
 	}
@@ -82,30 +91,43 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (execution, er
 		q.hints.sources.addUnseen(q)
 	}
 
-	effect := txEffect(q.plan.Plan, q.st.Kind)
 	switch inTx := c.tx.status == dialect.TxOpen || c.tx.status == dialect.TxFailed; {
-	case effect == sqltext.TxRollback || effect == sqltext.TxNone && change.Reach == invalidate.Nothing:
-	case effect == sqltext.TxNone && inTx && q.plan.Immediate:
+	case x.tx == sqltext.TxRollback || x.tx == sqltext.TxNone && change.Reach == invalidate.Nothing:
+	case x.tx == sqltext.TxNone && inTx && q.plan.Immediate:
 		x.write, err = c.open(ctx, &change, false)
-	case effect != sqltext.TxNone || !inTx:
+	case x.tx != sqltext.TxNone || !inTx:
 		x.write, err = c.open(ctx, &c.tx.pending, q.st.Kind == sqltext.Unknown)
 	}
 	if x.write != nil {
 		x.write.delayed = q.plan.Delayed
 	}
 	if err == nil {
-		c.note(ctx, q.plan.Effects)
+		sets := c.setsWith(q)
+		if c.note(ctx, q.plan.Effects); sets != nil {
+			c.sets = sets
+		}
 	} else if c.tx.status == dialect.TxIdle {
 		c.endTx()
 	}
 	return x, err
 }
 
-func txEffect(p *plan.Plan, kind sqltext.Kind) sqltext.Tx {
-	if kind == sqltext.Unknown {
-		return sqltext.TxUnclear
+// retrySession is for a connection whose session has never been read. If it still cannot be, a write is refused:
+// others may be caching from this database, and there is no telling which one it is.
+func (c *conn) retrySession(ctx context.Context, q *call) error {
+	writes := sqltext.Analyze(q.text, c.cache.traits.Syntax).Kind >= sqltext.Write
+	// Another failure would abort a transaction.
+	if c.streams == 0 && (writes || c.txStatus(ctx, false) == dialect.TxIdle) && c.readSession(ctx) == nil {
+		return nil
 	}
-	return p.Tx
+	if writes {
+		return fmt.Errorf("cachedsql: the write was not sent, because the session could not be read; "+
+			"check that the server is a supported one: %w", c.unreadable)
+	}
+	// The call will go untracked.
+	c.altered, c.suspect = true, true
+	c.tx = transaction{status: dialect.TxUnknown, changed: sqltext.Settings | sqltext.Naming}
+	return nil
 }
 
 // change says what the call itself may write. The result shares memory with the plan and the connection.
@@ -118,7 +140,7 @@ func (c *conn) change(ctx context.Context, q *call) invalidate.Change {
 			change.Reach = invalidate.AllRows
 		}
 	case p.Reach > invalidate.Tagged:
-	case q.doubtful || c.session.Opaque || c.suspect && c.hidden(ctx, p.Relations):
+	case q.doubtful || c.session.Opaque || c.suspect && c.hidden(ctx, q):
 		change.Reach = invalidate.AllRows
 	default:
 		c.tags = p.AppendWriteTags(c.tags[:0], q.args)
@@ -136,7 +158,8 @@ func (x *execution) end(err error) {
 	}
 	x.write.close(c, err)
 	if x.plan != nil {
-		c.advance(txEffect(x.plan.Plan, x.kind), x.plan.Effects, x.kind, err)
+		c.settleSets(err)
+		c.advance(x.tx, x.plan.Effects, x.kind, err)
 	}
 }
 
@@ -146,7 +169,7 @@ type openWrite struct {
 	unbracket func()
 	// delayed is set if the server may apply the write after it has answered.
 	delayed bool
-	tie       *tie
+	tie     *tie
 }
 
 func (c *conn) open(ctx context.Context, change *invalidate.Change, exclusive bool) (*openWrite, error) {
