@@ -80,6 +80,11 @@ func TestMemoryLevelsOff(t *testing.T) {
 		t.Fatal(err)
 	}
 
+	// At the full pace, ten minutes are enough to pass over a million keys almost twice.
+	if want := int64(float64(*keys) * min(soak.Minutes()/10, 1)); swept.Load() < want {
+		t.Errorf("only %d of %d keys were read: the machine is too busy for the figures to count", swept.Load(), want)
+	}
+
 	const growth, slackMiB = 1.15, 4
 	middle, last := peaks[1], peaks[2]
 	t.Logf("peaks in MiB, middle and last third: heap %.1f and %.1f, Redis %.1f and %.1f", middle.heap, last.heap, middle.redis, last.redis)
