@@ -143,11 +143,6 @@ func opens(t testing.TB, node *testenv.RedisNode) (all, standing int) {
 	return all, standing
 }
 
-func awaitOpen(t testing.TB, node *testenv.RedisNode) {
-	t.Helper()
-	await(t, "the log has an open write", func() bool { all, _ := opens(t, node); return all > 0 })
-}
-
 func awaitStanding(t testing.TB, node *testenv.RedisNode) {
 	t.Helper()
 	await(t, "the log has a standing open", func() bool { _, standing := opens(t, node); return standing > 0 })
