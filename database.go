@@ -82,6 +82,12 @@ func (c *Cache) enter(ctx context.Context, s *dialect.Session, link dialect.Link
 		defer c.mu.Unlock()
 		defer db.open.Store(true)
 		db.realm, db.source, db.poller = r, db.reader.renewed, db.newPoller(r.tracker, s, link)
+		for _, old := range c.databases {
+			// One DSN leads to one primary.
+			if old != db && old.open.Load() && old.name == db.name && c.uniform && !s.Replica && s.Unsafe == "" {
+				old.tracker.Superseded()
+			}
+		}
 		if s.Private {
 			db.source = func() catalog.Source { return link }
 		} else if r.file != nil {
@@ -110,7 +116,7 @@ func (c *Cache) leave(db *database) {
 			db.following.Close()
 		}
 		db.poller.Close()
-		db.realm.leave(db)
+		leaveRealm(db)
 		db.reader.close()
 	}
 }

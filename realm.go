@@ -81,7 +81,8 @@ func (r *realm) dial(ctx context.Context) (invalidate.Locks, error) {
 	return nil, err
 }
 
-func (r *realm) leave(db *database) {
+func leaveRealm(db *database) {
+	r := db.realm
 	realmsMu.Lock()
 	last := len(r.members) == 1
 	if last {
