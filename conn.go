@@ -192,7 +192,7 @@ func (c *conn) dial(ctx context.Context) error {
 		c.tx.status = dialect.TxUnknown // A hook may have begun one.
 	}
 
-	err = c.readSession(ctx)
+	err = c.readSession(ctx, true)
 	switch {
 	case err == nil:
 		return nil

@@ -25,12 +25,14 @@ type session struct {
 	// read is just before it was read. follower is set on a replica that could be cached from.
 	read     invalidate.Instant
 	follower *replica.Follower
+	// dialled is set if it was read from a new connection. An older one keeps defaults that have changed since.
+	dialled bool
 	// sets are statements that have been seen to lead from this session back to it.
 	sets []string
 }
 
 // readSession asks the real connection for its state.
-func (c *conn) readSession(ctx context.Context) error {
+func (c *conn) readSession(ctx context.Context, dialled bool) error {
 	var generation uint64
 	old := c.session
 	if old != nil {
@@ -42,7 +44,7 @@ func (c *conn) readSession(ctx context.Context) error {
 		return err
 	}
 
-	s := &session{Session: state, db: c.cache.enter(ctx, state, c.link), generation: generation, read: read}
+	s := &session{Session: state, db: c.cache.enter(ctx, state, c.link), generation: generation, read: read, dialled: dialled}
 	if old == nil || old.db != s.db {
 		s.generation = s.db.catalog(invalidate.Now()).generation
 	}
@@ -68,7 +70,7 @@ func (c *conn) renewSession(ctx context.Context) error {
 	old := c.session
 	err := c.wake(ctx)
 	if err == nil && c.session == old && c.streams == 0 && c.txStatus(ctx, false) != dialect.TxFailed {
-		_ = c.readSession(ctx) // The caller sees that the session is still the old one.
+		_ = c.readSession(ctx, false) // The caller sees that the session is still the old one.
 	}
 	return err
 }
@@ -101,7 +103,7 @@ func (c *conn) assume() bool {
 	if s == nil {
 		return false
 	}
-	if s.Private || s == c.session || s.generation != s.db.catalog(invalidate.Now()).generation {
+	if s.Private || !s.dialled || s == c.session || s.generation != s.db.catalog(invalidate.Now()).generation {
 		c.cache.leave(s.db)
 		return false
 	}

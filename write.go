@@ -58,8 +58,8 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (execution, er
 		}
 	}
 	err := c.understand(ctx, q, true)
-	if err == nil && q.plan.UsesCode && q.plan.Reach == invalidate.Nothing {
-		// Another process may have replaced that code with some that writes.
+	if err == nil && q.plan.UsesCode && (q.plan.Reach == invalidate.Nothing || q.st.Procedure) {
+		// Another process may have replaced that code with some that writes, or that begins or commits.
 		c.session.db.tracker.Lease(ctx, schemaTag, q.now)
 		err = c.understand(ctx, q, true)
 	}
@@ -117,7 +117,7 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (execution, er
 func (c *conn) retrySession(ctx context.Context, q *call) error {
 	writes := sqltext.Analyze(q.text, c.cache.traits.Syntax).Kind >= sqltext.Write
 	// Another failure would abort a transaction.
-	if c.streams == 0 && (writes || c.txStatus(ctx, false) == dialect.TxIdle) && c.readSession(ctx) == nil {
+	if c.streams == 0 && (writes || c.txStatus(ctx, false) == dialect.TxIdle) && c.readSession(ctx, false) == nil {
 		return nil
 	}
 	if writes {

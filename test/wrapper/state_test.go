@@ -250,3 +250,31 @@ func TestRepeatedSettingsAreReadOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestNewConnectionsGetNewDefaults(t *testing.T) {
+	const hour = "SELECT extract(hour FROM to_timestamp(id))::int FROM item WHERE id = 10"
+	d := shop(t, testenv.PostgreSQL(t))
+	d.Exec(t, "ALTER DATABASE "+d.Name+" SET timezone = 'UTC'")
+	db := d.OpenCached(t)
+	old, migrator := pin(t, db), pin(t, db)
+	cachedOn(t, db, old, 0, hour)
+	exec(t, migrator, "ALTER DATABASE "+d.Name+" SET timezone = 'Asia/Tokyo'")
+	cachedOn(t, db, old, 0, hour)
+	cachedOn(t, db, pin(t, db), 9, hour)
+}
+
+func TestAProcedureThatAnotherProcessHasReplaced(t *testing.T) {
+	d := shop(t, testenv.MariaDB(t))
+	d.Exec(t, "CREATE PROCEDURE reprice() UPDATE item SET price = price + 1")
+	params := onRedis(t, "cache_no_polling=true")
+	db, other := d.OpenCached(t, params...), d.OpenCached(t, params...)
+	conn := pin(t, db)
+	exec(t, conn, "CALL reprice()")
+	cached(t, other, 101, price)
+	exec(t, other, "CREATE OR REPLACE PROCEDURE reprice() BEGIN START TRANSACTION; UPDATE item SET price = 1; END")
+	cached(t, other, 101, price)
+	exec(t, conn, "CALL reprice()")
+	cached(t, other, 101, price)
+	exec(t, conn, "COMMIT")
+	cached(t, other, 1, price)
+}
