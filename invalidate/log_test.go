@@ -189,7 +189,7 @@ func TestAnotherReleasesRecordVoidsEverything(t *testing.T) {
 	p := fill(t, reader, shop)
 	foreign := (&record{id: writeID{1, 1}, reach: Tagged, tags: []Tag{item}}).encode()
 	foreign[0] = recordVersion + 1
-	head := pack(nil, []uint64{1, 0, newToken()}, 0, 0, 0, 0, 0)
+	head := pack(nil, []uint64{1, 0, newToken()}, 0, 0, 0, 0, 0, 0)
 	if err := exchangeScript.Run(t.Context(), s.client, []string{s.key}, head, "db", "", "", "", append(foreign, "more"...)).Err(); err != nil {
 		t.Fatal(err)
 	}
@@ -279,4 +279,31 @@ func TestWhatPays(t *testing.T) {
 			t.Errorf("%s: pays is %v", name, got)
 		}
 	}
+}
+
+func TestAnAbandonedWriteEndsWithItsDatabase(t *testing.T) {
+	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
+		open(t, writer, Tagged, item, item).Abandon()
+		writer.Superseded()
+		fill(t, reader, item)
+	})
+}
+
+func TestNoWriteRidesOnAStandingOpenThatIsNotConfirmed(t *testing.T) {
+	t.Parallel()
+	writer := redisSite(t).tracker()
+	eventually(t, "a write could ride", func() bool {
+		open(t, writer, Tagged, item, row1).Close()
+		writer.mu.Lock()
+		defer writer.mu.Unlock()
+		c := Change{Reach: Tagged, Tables: []Tag{item}, Generation: writer.Generation()}
+		if writer.ride(c, writer.anchor.sent+shortGrace) != nil {
+			t.Fatal("a write rides although a new log could be past its grace")
+		}
+		w := writer.ride(c, Now())
+		if w != nil {
+			writer.finish(w)
+		}
+		return w != nil
+	})
 }

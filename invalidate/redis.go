@@ -16,7 +16,7 @@ var exchangeSource string
 var exchangeScript = redis.NewScript(exchangeSource)
 
 // neededCommands is what an ACL must allow for the script, the shared entries and go-redis.
-const neededCommands = "+evalsha +eval +info +time +hget +hmget +hgetall +hset +hdel +unlink +expire +get +set " +
+const neededCommands = "+evalsha +eval +info +time +hget +hmget +hgetall +hset +hdel +unlink +expire +get +set +del " +
 	"on keys under the prefix, +select for a database other than 0, and +cluster|slots +command +asking on a Cluster"
 
 // redisLog is the log that processes share. The script has its layout.

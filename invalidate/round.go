@@ -165,7 +165,7 @@ func (t *Tracker) noteOutage(err error) {
 func (t *Tracker) advise(err error) (advice string, specific bool) {
 	switch {
 	case errors.Is(err, errNotOwner):
-		return "another process is using this database; set cache_redis in all of them to cache in more than one", true
+		return "another process is using this database; set cache_redis in all of them to cache in more than one, with cache_mode=off until all have it", true
 	case t.local:
 		return "cannot take the owner lock; check that the database is up and allows this account another connection", false
 	case redis.IsAuthError(err):

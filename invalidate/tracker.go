@@ -69,7 +69,9 @@ type Tracker struct {
 	// wanted has the slots to declare, with the time of the last demand for each.
 	wanted map[slot]Instant
 
-	serial uint64
+	// superseded is set once the database is known to be gone.
+	superseded bool
+	serial     uint64
 	// writes are open in this process, and closes wait to be sent.
 	writes map[*Write]struct{}
 	closes []record
@@ -174,6 +176,7 @@ func (t *Tracker) Close() {
 	for _, l := range t.loads {
 		t.retire(l)
 	}
+	t.expireAbandoned(Now())
 	var last *round
 	if t.down == nil && (len(t.closes) > 0 || t.owed != Nothing) {
 		last = t.join()

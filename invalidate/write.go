@@ -119,6 +119,14 @@ func (w *Write) Abandon() {
 	}
 }
 
+// Superseded says that the database has been restarted or replaced, so that no abandoned write can show any more.
+func (t *Tracker) Superseded() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.superseded = true
+	t.expireAbandoned(Now())
+}
+
 func (t *Tracker) finish(w *Write) {
 	for _, open := range w.rides {
 		open.riders--
@@ -164,7 +172,7 @@ func (t *Tracker) closing(tables []Tag) bool {
 
 func (t *Tracker) expireAbandoned(now Instant) {
 	for w := range t.writes {
-		if w.expires != 0 && now > w.expires {
+		if w.expires != 0 && (now > w.expires || t.superseded) {
 			if w.expires = 0; w.standing {
 				t.release(w)
 			} else {

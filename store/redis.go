@@ -85,6 +85,15 @@ func (s *redisStore) Get(ctx context.Context, key string) ([]byte, error) {
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
+	value, err := s.get(ctx, client, key)
+	if cluster, ok := client.(*redis.ClusterClient); ok && err != nil {
+		// A dead primary redirects nobody, and go-redis would look for its successor only after a minute.
+		cluster.ReloadState(ctx)
+	}
+	return value, err
+}
+
+func (s *redisStore) get(ctx context.Context, client redis.Cmdable, key string) ([]byte, error) {
 	select {
 	case s.busy <- struct{}{}:
 		defer func() { <-s.busy }()

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
@@ -131,14 +130,11 @@ func (l *load) finish() {
 	l.t.Helper()
 	l.work()
 	for name, s := range l.Finish() {
-		if failures := slices.DeleteFunc(s.Failures, deadlock); len(failures) > 0 {
+		if failures := s.Failures; len(failures) > 0 {
 			l.t.Errorf("%s: %d operations failed, first with: %s", name, len(failures), failures[0].Err)
 		}
 	}
 }
-
-// deadlock matches an error that the plain driver has too: PostgreSQL locks rows in the order that it finds them.
-func deadlock(f history.Failure) bool { return strings.Contains(f.Err, "SQLSTATE 40P01") }
 
 // survives puts the load through a fault.
 func (l *load) survives(begin, end func()) {

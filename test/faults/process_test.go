@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -95,8 +94,7 @@ func (s *script) cancelled(db *sql.DB) (commit func()) {
 	return commit
 }
 
-// A write that is in flight at the crash has an unknown outcome, and keeps its table uncached as a killed
-// writer's does. So that the time to recover can be checked, the writer is held between writes meanwhile.
+// A write that is in flight at the crash has an unknown outcome, but cannot commit after the restart.
 func TestDatabaseRestarted(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(testing.TB, ...string) *testenv.Server{
@@ -105,36 +103,23 @@ func TestDatabaseRestarted(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(t *trial) {
 				d := start(t).NewDatabase(t)
-				node, url := standalone(t)
-				l := warmLoad(t, d, process("writer", history.Both, d, url), process("reader", history.Reader, d, url))
-				writer := l.Peer("writer")
-				await(t, "the writer is between writes", func() bool {
-					writer.Thaw()
-					time.Sleep(5 * time.Millisecond)
-					writer.Freeze()
-					all, _ := opens(t, node)
-					return all == 0
-				})
-				l.survivesRestart(d.Server, func() {
-					time.Sleep(time.Second) // pgx sends on a dead connection unless it has been idle this long.
-					writer.Thaw()
-				})
+				_, url := standalone(t)
+				warmLoad(t, d, process("writer", history.Both, d, url), process("reader", history.Reader, d, url)).survivesRestart(d.Server)
 			})
 		})
 	}
 	t.Run("postgres without Redis", func(t *testing.T) {
 		scenario(t, func(t *trial) {
 			d := testenv.StartPostgreSQL(t).NewDatabase(t)
-			warmLoad(t, d, process("owner", history.Both, d, "")).survivesRestart(d.Server, func() {})
+			warmLoad(t, d, process("owner", history.Both, d, "")).survivesRestart(d.Server)
 		})
 	})
 }
 
 // survivesRestart allows the errors that the plain driver has too, until every connection has been replaced.
-func (l *load) survivesRestart(server *testenv.Server, whileDown func()) {
+func (l *load) survivesRestart(server *testenv.Server) {
 	from := history.Now()
 	server.Kill()
-	whileDown()
 	server.Restart()
 	l.recovers()
 	l.endure()
@@ -142,7 +127,7 @@ func (l *load) survivesRestart(server *testenv.Server, whileDown func()) {
 	l.awaitHits()
 	l.work()
 	for name, s := range l.Finish() {
-		for _, f := range slices.DeleteFunc(s.Failures, deadlock) {
+		for _, f := range s.Failures {
 			if name != "observer" && (f.At < from || f.At > until || strings.Contains(f.Err, "cachedsql")) {
 				l.t.Errorf("%s: %v after the restart began: %s", name, f.At-from, f.Err)
 			}

@@ -88,7 +88,7 @@ func TestClusterFailoverOfAShardWithoutTheLog(t *testing.T) {
 	scenario(t, func(t *trial) {
 		d := postgres(t)
 		redis := testenv.StartDeployment(t, testenv.RedisLayout{Topology: testenv.Cluster})
-		l := warmLoad(t, d, pair(d, redis.URL())...)
+		l := warmLoad(t, d, append(pair(d, redis.URL()), sharedReader(d, redis.URL()))...)
 		redis.FailOver(1 - redis.ShardOf(logKey))
 		l.work()
 		l.recovers()

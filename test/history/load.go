@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -94,7 +95,8 @@ func (l *load) measure(write bool, call func(context.Context) error) (from, to t
 	from = Now()
 	err := call(ctx)
 	to = Now()
-	if err != nil {
+	// PostgreSQL locks rows in the order that it finds them, so writers can deadlock on the plain driver too.
+	if err != nil && !strings.Contains(err.Error(), "SQLSTATE 40P01") {
 		l.journal.add(entry{Failure: &Failure{At: to, Write: write, Err: err.Error()}})
 	}
 	l.mu.Lock()

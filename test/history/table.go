@@ -115,7 +115,7 @@ func (t *table) read(ctx context.Context, s selection) (values state, err error)
 
 // pickWrite returns a way to store value, and the rows that will then hold it: none if it rolls back.
 func (t *table) pickWrite(random *rand.Rand, value int64) (rowSet, func(context.Context) error) {
-	// Rows are always locked in the order of their keys, which rules out deadlocks.
+	// Transactions lock rows in the order of their keys.
 	low, high := selections[random.IntN(halfSize)], selections[halfSize+random.IntN(halfSize)]
 	switch n := random.IntN(10); {
 	case n < 6:
