@@ -1,12 +1,14 @@
 package follow_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
@@ -35,13 +37,18 @@ func BenchmarkLatency(b *testing.B) {
 			s.settled(bystander)
 
 			latencies := make([]time.Duration, rate*seconds)
-			var writes sync.WaitGroup
+			// Without a bound, the readers of late writes would starve the follower. Past it, the rate drops.
+			var writes errgroup.Group
+			writes.SetLimit(100)
 			began := time.Now()
 			for i := range latencies {
 				time.Sleep(time.Until(began.Add(time.Duration(i) * time.Second / rate)))
-				writes.Go(func() { latencies[i] = s.timeWrite(i%rows, i+1) })
+				writes.Go(func() (err error) {
+					latencies[i], err = s.timeWrite(i%rows, i+1)
+					return err
+				})
 			}
-			writes.Wait()
+			s.check(writes.Wait())
 			took := time.Since(began)
 			_, kept := s.look(bystander)
 
@@ -59,7 +66,7 @@ func BenchmarkLatency(b *testing.B) {
 }
 
 // timeWrite caches a row, changes it, and reads it each millisecond until the change shows.
-func (s *scene) timeWrite(id, n int) time.Duration {
+func (s *scene) timeWrite(id, n int) (time.Duration, error) {
 	query := s.Rebind("SELECT n FROM counter WHERE id = ?")
 	var got int
 	err := s.cached.QueryRow(query, id).Scan(&got)
@@ -69,10 +76,9 @@ func (s *scene) timeWrite(id, n int) time.Duration {
 	written := time.Now()
 	for err == nil && time.Since(written) < 30*time.Second {
 		if err = s.cached.QueryRow(query, id).Scan(&got); err == nil && got >= n {
-			return time.Since(written)
+			return time.Since(written), nil
 		}
 		time.Sleep(time.Millisecond)
 	}
-	s.Errorf("row %d never showed %d: %v", id, n, err)
-	return time.Since(written)
+	return 0, cmp.Or(err, fmt.Errorf("row %d never showed %d", id, n))
 }

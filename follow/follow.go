@@ -63,7 +63,7 @@ func Run(ctx context.Context, driverName, dsn string, opts Options) error {
 	if err != nil {
 		return err
 	}
-	defer target.Close()
+	defer func() { _ = target.Close() }() // All that could be sent has been.
 
 	f := &follower{Target: target, publication: cmp.Or(opts.Publication, "cachedsql")}
 	if f.dsn, _, err = target.Dialect.SplitDSN(dsn); err != nil {
