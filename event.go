@@ -59,9 +59,10 @@ func (s *search) report(ctx context.Context, c *Cache, outcome Outcome, reason s
 		return // A Fetch, which would pull down the hit rate that the mode is there to show.
 	}
 	s.shape.counts[outcome].Add(1)
-	if outcome == Bypass {
+	switch outcome {
+	case Bypass:
 		s.shape.bypassed(reason)
-	} else if outcome == Miss {
+	case Miss:
 		c.culprits.blame(s)
 	}
 	if c.opts.Observe != nil {

@@ -179,3 +179,10 @@ func TestDoctorSaysWhatToChange(t *testing.T) {
 		t.Errorf("got %+v", findings)
 	}
 }
+
+func TestDoctorAsksForTheTriggerPrivilegeOnMySQL(t *testing.T) {
+	t.Parallel()
+	d := shop(t, testenv.MySQL(t)).NewUser(t)
+	cli(t, on(d, "doctor", nil)...).want(t, 0, "A write invalidates every table: `item`, `visit`", "GRANT TRIGGER ON")
+	cli(t, on(d, "doctor", []string{"cache_no_hidden_triggers=true"})...).want(t, 0, "ok    grants")
+}

@@ -61,7 +61,7 @@ func (r *Read) Labels(args []driver.NamedValue) (labels Labels, found, empty *co
 			value, _ := s.canonical(column, cell(s.anyCell(column)))
 			key = value.under(key)
 		}
-		labels[key] = Label{s.Relation.Name, GrainRow, "a row that the query returned changes"}
+		labels[key] = Label{s.Name, GrainRow, "a row that the query returned changes"}
 		labels.add(s.table, s.pinnedValues(args))
 	}
 	if sh.outputs == nil {

@@ -71,3 +71,21 @@ func TestStatusNoticesAnOwnerBesideRedis(t *testing.T) {
 		})
 	})
 }
+
+func TestStatusFindsTheLogOnAClusterAndOnValkey(t *testing.T) {
+	t.Parallel()
+	for version, url := range map[string]func(*testing.T) string{
+		"Redis": func(t *testing.T) string {
+			return testenv.StartDeployment(t, testenv.RedisLayout{Topology: testenv.Cluster}).URL()
+		},
+		"Valkey": func(t *testing.T) string { return testenv.Valkey(t).URL },
+	} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			a := open(t, shop(t, testenv.PostgreSQL(t)), "cache_redis="+url(t))
+			a.await("the server is described", func(s *cachedsql.Status, problems string) bool {
+				return problems == "" && s.Processes == 1 && strings.HasPrefix(s.Redis.Version, version) && len(s.Redis.Denied) == 0
+			})
+		})
+	}
+}
