@@ -66,6 +66,8 @@ type conn struct {
 	key   []byte
 	tags  []invalidate.Tag
 	spare *replay
+	names slab[string]
+	bytes slab[byte]
 }
 
 // QueryContext implements driver.QueryerContext.

@@ -30,6 +30,24 @@ type replay struct {
 	failure *failure
 }
 
+const namesAtOnce, bytesAtOnce = 128, 2048
+
+// A slab hands out memory in pieces, for one allocation in all. No piece is used twice, so callers may keep theirs.
+type slab[T string | byte] struct {
+	free []T
+	// taken makes slabs grow, so that a connection that serves one hit does not pay for many.
+	taken int
+}
+
+func (s *slab[T]) take(n, most int) []T {
+	if s.taken += n; n > len(s.free) {
+		s.free = make([]T, max(n, min(s.taken, most)))
+	}
+	piece := s.free[:n:n]
+	s.free = s.free[n:]
+	return piece
+}
+
 // A failure is an error that reading ahead met before the caller would have.
 type failure struct {
 	// next came from the inner Next, and closing from the inner Close.
@@ -47,7 +65,7 @@ func (c *conn) replay(result *codec.Result, f *failure) driver.Rows {
 
 func (r *replay) Columns() []string {
 	if r.names == nil {
-		r.names = make([]string, len(r.result.Columns))
+		r.names = r.conn.names.take(len(r.result.Columns), namesAtOnce)
 		for i := range r.names {
 			r.names[i] = r.result.Columns[i].Name
 		}
@@ -83,7 +101,7 @@ func (r *replay) Next(dest []driver.Value) error {
 	if size == 0 {
 		return err
 	}
-	buffer := make([]byte, 0, size)
+	buffer := r.conn.bytes.take(size, bytesAtOnce)[:0]
 	for i, cell := range row {
 		if b, ok := cell.([]byte); ok && len(b) > 0 {
 			start := len(buffer)

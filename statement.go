@@ -37,7 +37,9 @@ type statement struct {
 type statementPlan struct {
 	*plan.Plan
 	// bypass says why the statement is never cached, or is empty.
-	bypass     string
+	bypass string
+	// blind is set if it was made without the catalog.
+	blind      bool
 	generation uint64
 	expires    invalidate.Instant
 }
@@ -143,7 +145,7 @@ func (c *conn) plan(ctx context.Context, q *call, known *knownCatalog) *statemen
 		p.Plan, err = known.planner.Plan(ctx, q.st.Statement, env)
 	}
 	if blind || err != nil {
-		p.Plan = plan.Blind(q.st.Statement, env)
+		p.Plan, p.blind = plan.Blind(q.st.Statement, env), true
 	} else {
 		defer q.st.plan.Store(p)
 	}

@@ -98,6 +98,10 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (execution, er
 	case x.tx != sqltext.TxNone || !inTx:
 		x.write, err = c.open(ctx, &c.tx.pending, q.st.Kind == sqltext.Unknown)
 	}
+	if err != nil && x.kind == sqltext.Read && q.plan.blind && c.link.Alive() && ctx.Err() == nil {
+		// It counts as a write only for want of a catalog. A server with no connection to spare must still be readable.
+		err = nil
+	}
 	if x.write != nil {
 		x.write.delayed = q.plan.Delayed
 	}

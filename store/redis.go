@@ -14,7 +14,7 @@ import (
 
 const (
 	// lanes is how many round trips Gets make at once before further Gets start to share one.
-	lanes = 2
+	lanes = 1
 	// laneWait is how long a batch waits for a lane before it goes without, so that neither a distant server
 	// nor a dead connection holds it up.
 	laneWait = time.Millisecond

@@ -2,6 +2,8 @@ package tier
 
 import (
 	"math"
+	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -13,6 +15,9 @@ const (
 	// clockStep is the resolution of a Memory's clock. Values are kept two steps longer than they ask, so
 	// that a clock that lags does not drop them early.
 	clockStep = 500 * time.Millisecond
+	frontSize = 4096
+	// One read in sampled goes to the cache whatever the front has, and puts its value there.
+	sampled = 32
 )
 
 // Memory is an in-process cache bounded in bytes. It may drop any value at any time, and may return one for a
@@ -20,12 +25,20 @@ const (
 type Memory[V any] struct {
 	cache *otter.Cache[uint64, V]
 	clock *otter.CoarseClock
+	// front has some of the values that are read most. Reading the cache itself costs several times as much,
+	// since that feeds its eviction policy through a goroutine.
+	front [frontSize]atomic.Pointer[keyed[V]]
+}
+
+type keyed[V any] struct {
+	key   uint64
+	value V
 }
 
 // NewMemory returns a Memory that holds about maxBytes. It calls size and ttl when a value is set.
 func NewMemory[V any](maxBytes int64, size func(V) int, ttl func(V) time.Duration) *Memory[V] {
-	clock := otter.NewCoarseClock(clockStep)
-	return &Memory[V]{clock: clock, cache: otter.Must(&otter.Options[uint64, V]{
+	m := &Memory[V]{clock: otter.NewCoarseClock(clockStep)}
+	m.cache = otter.Must(&otter.Options[uint64, V]{
 		MaximumWeight: uint64(max(maxBytes, 1)),
 		Weigher: func(_ uint64, v V) uint32 {
 			return uint32(min(uint64(max(size(v), 0))+memoryOverhead, math.MaxUint32))
@@ -33,12 +46,37 @@ func NewMemory[V any](maxBytes int64, size func(V) int, ttl func(V) time.Duratio
 		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[uint64, V]) time.Duration {
 			return min(max(ttl(e.Value), 0), math.MaxInt64/4) + 2*clockStep
 		}),
-		Clock: clock,
-	})}
+		OnAtomicDeletion: func(e otter.DeletionEvent[uint64, V]) { m.leaveFront(e.Key) },
+		Clock:            m.clock,
+	})
+	return m
 }
 
-// Get returns the value under key. It neither allocates nor reads the system's clock.
-func (m *Memory[V]) Get(key uint64) (V, bool) { return m.cache.GetIfPresent(key) }
+// Get returns the value under key. It does not read the system's clock.
+func (m *Memory[V]) Get(key uint64) (V, bool) {
+	place := &m.front[key%frontSize]
+	k := place.Load()
+	there, sample := k != nil && k.key == key, rand.Uint32()%sampled == 0
+	if there && !sample {
+		return k.value, true
+	}
+	value, ok := m.cache.GetIfPresent(key)
+	if ok && sample && !there {
+		// Under the key's lock, so that the value cannot be deleted first and stay in the front.
+		m.cache.ComputeIfPresent(key, func(current V) (V, otter.ComputeOp) {
+			place.Store(&keyed[V]{key, current})
+			return current, otter.CancelOp
+		})
+	}
+	return value, ok
+}
+
+func (m *Memory[V]) leaveFront(key uint64) {
+	place := &m.front[key%frontSize]
+	if k := place.Load(); k != nil && k.key == key {
+		place.CompareAndSwap(k, nil)
+	}
+}
 
 // Set replaces the value under key.
 func (m *Memory[V]) Set(key uint64, value V) { m.cache.Set(key, value) }

@@ -65,3 +65,20 @@ func BenchmarkMemoryGet(b *testing.B) {
 		m.Get(key % 1024)
 	}
 }
+
+func TestAValueThatIsReadOftenIsStillReplacedAndDeleted(t *testing.T) {
+	m := tier.NewMemory(1<<20, func(int) int { return 8 }, func(int) time.Duration { return time.Hour })
+	defer m.Close()
+	for want := range 3 {
+		m.Set(7, want)
+		for range 2000 {
+			if got, ok := m.Get(7); !ok || got != want {
+				t.Fatalf("got %d, %v; want %d", got, ok, want)
+			}
+		}
+	}
+	m.Delete(7)
+	if _, ok := m.Get(7); ok {
+		t.Error("a deleted value is still there")
+	}
+}

@@ -24,13 +24,15 @@ type job struct {
 	Goroutines               int
 	WriteShare               float64
 	From, Until              time.Time
+	// Pause, if set, comes between reads, which are then all of one row.
+	Pause time.Duration
 }
 
 type outcome struct{ Calls, Hits, Reads uint64 }
 
 func newJob(d *testenv.Database, params []string, goroutines int, writeShare float64, length time.Duration) job {
 	const warmUp = 2 * time.Second
-	j := job{d.Plain, d.DSN, d.Rebind(byKey), d.Rebind(deposit), goroutines, writeShare, time.Now().Add(warmUp), time.Now().Add(warmUp + length)}
+	j := job{d.Plain, d.DSN, d.Rebind(byKey), d.Rebind(deposit), goroutines, writeShare, time.Now().Add(warmUp), time.Now().Add(warmUp + length), 0}
 	if params != nil {
 		j.Driver, j.DSN = d.Cached, d.With(params...)
 	}
@@ -52,9 +54,13 @@ func work(encoded string) {
 		running.Go(func() {
 			var a account
 			for next := zipf(); !stop.Load(); calls[i].Add(1) {
-				if rand.Float64() < j.WriteShare {
+				switch {
+				case j.Pause > 0:
+					a.scan(db.QueryRow(j.Read, 1))
+					time.Sleep(j.Pause)
+				case rand.Float64() < j.WriteShare:
 					must(db.Exec(j.Write, next()))
-				} else {
+				default:
 					a.scan(db.QueryRow(j.Read, next()))
 				}
 			}

@@ -49,6 +49,9 @@ func mysqlExecutions(stream []byte, query string) (n int) {
 func postgresExecutions(stream []byte, query string) (n int) {
 	const header = 5
 	statements := map[string]string{}
+	if len(stream) < header {
+		return 0
+	}
 	stream = stream[binary.BigEndian.Uint32(stream):] // the start-up message has no type
 	for len(stream) >= header {
 		end := min(len(stream), 1+int(binary.BigEndian.Uint32(stream[1:])))
