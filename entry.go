@@ -123,7 +123,7 @@ func (s *search) keep(began invalidate.Instant, result *codec.Result, tags []inv
 	if valid || s.hints.stale > 0 {
 		s.toMemory(e)
 	}
-	if !valid || c.shared == nil {
+	if !valid || c.shared == nil || s.private {
 		return
 	}
 

@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/cachedsql/cachedsql"
-	_ "github.com/cachedsql/cachedsql/cachedmysql"
+	_ "github.com/cachedsql/cachedsql/cachedmysql" // or cachedpgx, cachedsqlite
 	"github.com/cachedsql/cachedsql/cachedpgx"
 	_ "github.com/cachedsql/cachedsql/cachedsqlite"
 )

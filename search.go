@@ -11,6 +11,9 @@ import (
 // schemaMoved is the reason to start a search again.
 const schemaMoved = "schema change"
 
+// quick is the cost below which a result that a write has voided is made again by each process for itself.
+const quick = time.Millisecond
+
 // forever bounds the times that callers give, so that sums of them do not overflow.
 const forever = 10 * 365 * 24 * time.Hour
 
@@ -48,6 +51,8 @@ type search struct {
 	judged   *entry
 	// lastCost is that of an entry that was found and not accepted.
 	lastCost time.Duration
+	// private keeps the result out of the shared tier.
+	private bool
 	// deferred is set if the shared tier has been left for a flight's leader to ask.
 	deferred bool
 	// These are set by claim, for a caller that is to make the entry. stored is called once other processes can
@@ -61,7 +66,7 @@ type search struct {
 func (s *search) find(ctx context.Context) (e *entry, bypass string) {
 	const rare = "rarely repeated"
 	shapes := &s.db.cache.shapes
-	s.hints.refresh = min(s.hints.refresh, s.now)
+	s.hints.refresh, s.outdated = min(s.hints.refresh, s.now), false
 	if e = s.fromMemory(); e == nil && s.hints.refresh == 0 && !s.shape.wants(shapes, s.hash) {
 		return nil, rare
 	}
@@ -81,6 +86,10 @@ func (s *search) find(ctx context.Context) (e *entry, bypass string) {
 	}
 	if bypass != "" {
 		return nil, bypass
+	}
+	// Such a query costs no more than asking the store, which the same write has probably voided.
+	if s.private = s.outdated && s.kind == "" && s.cost() < quick && !s.hints.background; s.private {
+		return nil, ""
 	}
 	// A crowd that all asked the store would slow it just when the lock matters.
 	if s.deferred = s.subject != "" && !s.cheap() && s.queues(); s.deferred {

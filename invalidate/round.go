@@ -57,13 +57,22 @@ func (t *Tracker) depart() *round {
 	t.flying, t.next = r, newRound()
 	r.sent = Now()
 	t.tried = r.sent
-	r.req = request{process: t.process, cursor: t.view.cursor, lease: min(max(4*t.roundTrip, minLease), maxLease)}
+	r.req = request{process: t.process, cursor: t.view.cursor, lease: t.leaseLength(r.sent)}
 	r.req.retry = t.down != nil
 	t.declare(&r.req, r.sent)
 	t.announce(r)
 	r.req.proposal, r.req.expected = t.lookout.proposal, t.lookout.expected
 	t.lookout.proposal = nil
 	return r
+}
+
+// leaseLength weighs the exchanges that renewing costs against the writers' wait.
+func (t *Tracker) leaseLength(now Instant) time.Duration {
+	least := quietLease
+	if now-t.written < tick {
+		least = busyLease
+	}
+	return min(max(4*t.roundTrip, least), maxLease)
 }
 
 // fly carries rounds for as long as callers keep joining them.
@@ -99,6 +108,9 @@ func (t *Tracker) land(r *round, rep *reply) {
 	t.anchor = anchor{sent: r.sent, received: now, now: rep.now}
 	t.measure(before)
 	t.noteRecovery(rep)
+	if len(rep.records) > 0 {
+		t.written = now
+	}
 
 	fenceless := t.trust(r, rep)
 	t.view.apply(rep, r.trusted)

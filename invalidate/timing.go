@@ -27,7 +27,8 @@ const (
 )
 
 const (
-	minLease = 2 * time.Millisecond
+	// A lease lasts at least busyLease while writes keep coming, and otherwise quietLease.
+	busyLease, quietLease = time.Millisecond, 4 * time.Millisecond
 	// tick paces all background work, and is the heartbeat of a process with open writes.
 	tick = shortGrace / 3
 	// slowTick paces the watch, the fence and the attempts to reach a log that is down.

@@ -61,6 +61,8 @@ type Tracker struct {
 	// leap is how far the log's clock has lately run ahead of ours; it counts until leapEnds.
 	leap     time.Duration
 	leapEnds Instant
+	// written is when a reply last had records.
+	written Instant
 	// roundTrip leans towards the fastest recent exchanges.
 	roundTrip time.Duration
 	// down is why the log is out of reach, or nil, and advised what has been logged about it.
