@@ -270,10 +270,10 @@ func TestWhatPays(t *testing.T) {
 	}{
 		"few writes":                   {load{writes: 3, overhead: wait}, true},
 		"unread":                       {load{writes: 20, overhead: query}, false},
-		"read a hundred times as much": {load{writes: 500, reads: 50_000, overhead: wait, readHere: now, readElsewhere: now}, true},
+		"read a hundred times as much": {load{writes: 500, reads: 50_000, hurried: 1, overhead: wait, readHere: now, readElsewhere: now}, true},
 		"half writes":                  {load{writes: 500, reads: 500, overhead: query, readHere: now}, false},
-		"steady writer beside readers": {load{writes: 20, overhead: wait, readElsewhere: now}, true},
-		"waiting writer":               {load{writes: 90, overhead: wait, readElsewhere: now}, false},
+		"steady writer beside readers": {load{writes: 60, hurried: 0.6, overhead: wait, readElsewhere: now}, true},
+		"waiting writer":               {load{writes: 90, hurried: 1, overhead: wait, readElsewhere: now}, false},
 	} {
 		if got := c.load.pays(now, query); got != c.want {
 			t.Errorf("%s: pays is %v", name, got)

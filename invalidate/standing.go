@@ -11,6 +11,10 @@ type load struct {
 	writes, reads float64
 	fresh         int
 	counted       uint64
+	// hurried is the recent share of writes that began so soon after the one before, at lastWrite, that their
+	// writer would be twice as fast without the overhead.
+	hurried   float64
+	lastWrite Instant
 	// overhead is the time that an open has lately added to a write.
 	overhead time.Duration
 	// readHere and readElsewhere are when this process and any other last read the table.
@@ -44,7 +48,7 @@ func (t *Tracker) ride(c Change, now Instant) *Write {
 	w := &Write{tracker: t, rides: make([]*Write, len(c.Tables))}
 	for i, table := range c.Tables {
 		l := t.loads[table]
-		l.fresh++
+		l.count(now)
 		l.open.riders++
 		w.rides[i] = l.open
 	}
@@ -52,7 +56,7 @@ func (t *Tracker) ride(c Change, now Instant) *Write {
 }
 
 // charge records what an open has cost a write.
-func (t *Tracker) charge(tables []Tag, overhead time.Duration) {
+func (t *Tracker) charge(tables []Tag, began Instant, overhead time.Duration) {
 	const weight = 8
 	if t.dial == nil || t.down != nil {
 		return
@@ -63,9 +67,16 @@ func (t *Tracker) charge(tables []Tag, overhead time.Duration) {
 			l = &load{counted: t.leases[table.slot()].reads.Load(), readHere: Instant(t.leases[table.slot()].ends.Load())}
 			t.loads[table] = l
 		}
-		l.fresh++
+		l.count(began)
 		l.overhead += (min(overhead, 2*maxLease) - l.overhead) / weight
 	}
+}
+
+func (l *load) count(began Instant) {
+	const weight = 32
+	l.fresh++
+	l.hurried += (float64(flag(began-l.lastWrite < 2*l.overhead)) - l.hurried) / weight
+	l.lastWrite = began
 }
 
 func (t *Tracker) reviewLoads(now Instant) {
@@ -112,11 +123,12 @@ func (l *load) pays(now Instant, readCost time.Duration) bool {
 	if l.unread(now) {
 		return false
 	}
-	// What other processes gain is unknown, so they lose it only if writes here spend half the time waiting.
-	tolerated := float64(loadWindow) / 20
-	if now-l.readElsewhere < unreadAfter {
-		tolerated = float64(loadWindow) / 2
+	// What other processes gain is unknown, so they lose it only if writes here do little but wait.
+	const nearlyAll = 0.85
+	if now-l.readElsewhere < unreadAfter && l.hurried < nearlyAll {
+		return true
 	}
+	tolerated := float64(loadWindow) / 20
 	// A write turns some reads into misses. The rest count double, because a writer's wait loads no server.
 	const missesPerWrite = 6
 	cost, gain := l.writes*float64(l.overhead), 2*(l.reads-missesPerWrite*l.writes)*float64(readCost)

@@ -39,7 +39,7 @@ func (t *Tracker) Open(ctx context.Context, c Change) (*Write, error) {
 	w = t.register(c)
 	clearAt, err := t.publish(ctx, w)
 	if !c.direct {
-		t.charge(c.Tables, max(clearAt, Now())-began)
+		t.charge(c.Tables, began, max(clearAt, Now())-began)
 	}
 	t.mu.Unlock()
 

@@ -26,7 +26,7 @@ var everyMode = flag.Bool("every-mode", false, "run every case in every mode on 
 const (
 	attempts = 3
 	// A case spends most of its time waiting for its first connection.
-	casesAtOnce = 4
+	casesAtOnce = 6
 )
 
 func TestMain(m *testing.M) {
@@ -73,7 +73,7 @@ func modesFor(s *testenv.Server, c *script) []mode {
 // usualModes saves time on the servers where a fresh database is dear.
 var usualModes = map[string][]string{
 	"mysql":         {"redis", "limited"},
-	"postgres":      {"local", "redis", "redis-prepared", "redis-only", "limited"},
+	"postgres":      {"local", "redis", "redis-prepared", "limited"},
 	"postgres-next": {"redis"},
 }
 
