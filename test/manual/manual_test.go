@@ -56,9 +56,14 @@ func TestEverySnippetIsInCodeThatCompiles(t *testing.T) {
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	links, headings := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)$`)
 	punctuation := regexp.MustCompile(`[^\w -]`)
+	// Code has brackets that are no links, and comments that are no headings. A heading may have code in it.
+	blocks, spans := regexp.MustCompile("(?s)```.*?```"), regexp.MustCompile("`[^`\n]*`")
 	pages := files(t, ".md")
 	for page, text := range pages {
-		for _, link := range links.FindAllStringSubmatch(text, -1) {
+		pages[page] = blocks.ReplaceAllString(text, "")
+	}
+	for page, text := range pages {
+		for _, link := range links.FindAllStringSubmatch(spans.ReplaceAllString(text, "code"), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])

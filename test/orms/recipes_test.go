@@ -5,11 +5,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
-	"testing"
 	"time"
 
 	"github.com/XSAM/otelsql"
@@ -102,28 +97,4 @@ func traceAbove(connector *cachedsql.Connector, tracing ...otelsql.Option) (*sql
 
 func tracedConnector(plain driver.Driver, dsn string, tracing ...otelsql.Option) (driver.Connector, error) {
 	return otelsql.WrapDriver(plain, tracing...).(driver.DriverContext).OpenConnector(dsn)
-}
-
-func TestManualQuotesCodeThatIsTested(t *testing.T) {
-	sources, err := filepath.Glob("*_test.go")
-	must(t, err)
-	squeeze := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	var code strings.Builder
-	for _, name := range append(sources, "../../examples/gorm/main.go") {
-		text, err := os.ReadFile(name)
-		must(t, err)
-		code.WriteString(squeeze(string(text)))
-	}
-
-	manual, err := os.ReadFile("../../docs/orms.md")
-	must(t, err)
-	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
-	if len(blocks) == 0 {
-		t.Fatal("the manual has no Go code")
-	}
-	for _, block := range blocks {
-		if !strings.Contains(code.String(), squeeze(block[1])) {
-			t.Errorf("not in any test:\n%s", block[1])
-		}
-	}
 }
