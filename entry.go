@@ -72,21 +72,31 @@ func (s *search) toMemory(e *entry) {
 
 // fromShared returns the shared tier's entry if it is acceptable, and keeps it in memory too.
 func (s *search) fromShared(ctx context.Context) *entry {
+	key, data := s.askShared(ctx)
+	return s.adopt(ctx, key, data)
+}
+
+// askShared needs no lease.
+func (s *search) askShared(ctx context.Context) (key string, data []byte) {
 	c := s.db.cache
 	if c.shared == nil || s.hints.refresh >= s.now {
-		return nil
+		return "", nil
 	}
-	key := sharedKey(c.opts.Prefix, s.db.tracker.Epoch(), s)
+	key = sharedKey(c.opts.Prefix, s.db.tracker.Epoch(), s)
 	data, failed := c.shared.Get(ctx, key)
 	if failed {
 		s.storeFailed()
 	}
+	return key, data
+}
+
+func (s *search) adopt(ctx context.Context, key string, data []byte) *entry {
 	if data == nil {
 		return nil
 	}
 	stored, err := codec.Decode(key, data)
 	if err != nil {
-		c.faults.Add(1)
+		s.db.cache.faults.Add(1)
 		return nil
 	}
 	e := s.newEntry(invalidate.Now()-max(time.Since(stored.Created), 0), stored.TTL, stored.Cost, &stored.Result)

@@ -40,8 +40,10 @@ func (r scanningReplay) ScanColumn(scanCtx driver.ScanContext, i int, dest any) 
 	}
 	c := r.conn
 	if scanner, ok := c.cache.dialect.(dialect.Scanner); ok && scanner.Native(dest) {
-		return scanner.Scan(func() (dialect.Link, error) {
-			err := c.wake(context.Background())
+		return scanner.Scan(func(dial bool) (_ dialect.Link, err error) {
+			if dial {
+				err = c.wake(context.Background())
+			}
 			return c.link, err
 		}, &r.result.Columns[i], value, dest)
 	}

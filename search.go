@@ -70,6 +70,11 @@ func (s *search) find(ctx context.Context) (e *entry, bypass string) {
 	if e = s.fromMemory(); e == nil && s.hints.refresh == 0 && !s.shape.wants(shapes, s.hash) {
 		return nil, rare
 	}
+	var key string
+	var data []byte
+	if e == nil && s.db.cache.shared != nil && s.cheap() && s.db.tracker.Hurry(s.tables, s.now) {
+		key, data = s.askShared(ctx) // The two round trips overlap.
+	}
 	bypass = s.lease(ctx)
 	switch {
 	case e == nil:
@@ -95,8 +100,10 @@ func (s *search) find(ctx context.Context) (e *entry, bypass string) {
 	if s.deferred = s.subject != "" && !s.cheap() && s.queues(); s.deferred {
 		return nil, ""
 	}
-	s.outcome = SharedHit
-	return s.fromShared(ctx), ""
+	if s.outcome = SharedHit; key == "" {
+		key, data = s.askShared(ctx)
+	}
+	return s.adopt(ctx, key, data), ""
 }
 
 // lease makes sure that every write that has shown so far is known.

@@ -90,7 +90,8 @@ func (c *Cache) statement(s *session, text string) *statement {
 	if st.Hints.Malformed != "" {
 		c.warn("hint "+st.Shape, "a query has a malformed hint, so it is not cached", "problem", st.Hints.Malformed, "query", st.Shape)
 	}
-	if len(text) <= longestKept {
+	// Where values are written into the text, most texts may never come again.
+	if len(text) <= longestKept && (st.shape.thrift.Load() == 0 || c.shapes.seenBefore(hash)) {
 		c.statements.Set(hash, st)
 	}
 	return st

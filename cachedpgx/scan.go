@@ -84,17 +84,22 @@ func isNative(t reflect.Type) bool {
 	return true
 }
 
-func (postgres) Scan(connect func() (dialect.Link, error), column *codec.Column, value driver.Value, dest any) error {
+func (postgres) Scan(connect func(dial bool) (dialect.Link, error), column *codec.Column, value driver.Value, dest any) error {
 	if err := checkDestination(dest); err != nil {
 		return err
 	}
 	types := defaultMaps.Get().(*pgtype.Map)
 	defer defaultMaps.Put(types)
+	// A connection whose hooks can replace codecs has always been dialled.
+	dialled, _ := connect(false)
+	if l, ok := dialled.(*link); ok && l.pgx != nil {
+		types = l.pgx.TypeMap()
+	}
 	oid, known := typeOID(types, column.DatabaseType)
 	format := int16(pgtype.TextFormatCode)
 
 	if decoded := slices.Contains(decodedTypes, oid); !known || decoded {
-		l, err := connect()
+		l, err := connect(true)
 		if err != nil {
 			return err
 		}

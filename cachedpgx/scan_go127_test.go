@@ -75,7 +75,7 @@ func TestReplayedValuesScanAsOnThePlainDriver(t *testing.T) {
 				wantErr := errors.Unwrap(plain.QueryRow("SELECT " + value).Scan(want))
 				var err error
 				if (postgres{}).Native(got) {
-					err = postgres{}.Scan(func() (dialect.Link, error) { return l, nil }, &column, cells[0], got)
+					err = postgres{}.Scan(func(bool) (dialect.Link, error) { return l, nil }, &column, cells[0], got)
 				} else {
 					err = sql.ConvertAssign(driver.ScanContext{}, got, cells[0])
 				}

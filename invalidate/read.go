@@ -58,19 +58,7 @@ func (t *Tracker) renew(ctx context.Context, tables []Tag, now Instant) Access {
 		}
 	}
 
-	t.mu.Lock()
-	for _, table := range tables {
-		t.wanted[table.slot()] = now
-		// Other readers need not ask again before the lease is over.
-		l := &t.leases[table.slot()]
-		l.renewAt.Store(l.ends.Load())
-	}
-	r := t.flying
-	if r == nil || !r.declares(tables) || now >= r.sent+r.req.lease {
-		r = t.join()
-	}
-	t.mu.Unlock()
-
+	r := t.ask(tables, now)
 	if t.covers(tables, now) {
 		return Granted
 	}
@@ -83,6 +71,34 @@ func (t *Tracker) renew(ctx context.Context, tables []Tag, now Instant) Access {
 		return Granted
 	}
 	return Unavailable
+}
+
+// Hurry asks for a lease without waiting. It reports whether Lease would have to wait, so that the caller can put
+// the time to use.
+func (t *Tracker) Hurry(tables []Tag, now Instant) bool {
+	standing := func(table Tag) bool { return t.view.standing[table.slot()].Load() > 0 }
+	if t.covers(tables, now) || t.paused.Load() || slices.ContainsFunc(tables, standing) {
+		return false
+	}
+	t.ask(tables, now)
+	return true
+}
+
+// ask returns the round that will renew the leases.
+func (t *Tracker) ask(tables []Tag, now Instant) *round {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, table := range tables {
+		t.wanted[table.slot()] = now
+		// Other readers need not ask again before the lease is over.
+		l := &t.leases[table.slot()]
+		l.renewAt.Store(l.ends.Load())
+	}
+	r := t.flying
+	if r == nil || !r.declares(tables) || now >= r.sent+r.req.lease {
+		r = t.join()
+	}
+	return r
 }
 
 func (t *Tracker) covers(tables []Tag, now Instant) bool {

@@ -151,9 +151,9 @@ type File interface {
 type Scanner interface {
 	// Native reports whether the driver scans into dest by its own rules.
 	Native(dest any) bool
-	// Scan stores a value that the driver's Rows.Next gave for the column in such a destination. It calls
-	// link, which may dial, only if it needs what a real connection knows.
-	Scan(link func() (Link, error), column *codec.Column, value driver.Value, dest any) error
+	// Scan stores a value that the driver's Rows.Next gave for the column in such a destination. It has link
+	// dial only if it needs what a real connection knows. Otherwise link may return nil.
+	Scan(link func(dial bool) (Link, error), column *codec.Column, value driver.Value, dest any) error
 }
 
 // Repreparer is implemented by a Link whose driver keeps prepared statements of its own, which DDL can outdate.

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Proxy forwards TCP connections to a server, records what clients send, and fails on request.
@@ -173,12 +175,21 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 	})
 	p.tasks.Go(func() {
 		for next := range queue {
-			time.Sleep(time.Until(next.due))
+			sleepUntil(next.due)
 			if p.admit(l, to, next.data) {
 				_, _ = to.Write(next.data) // the other direction's read meets the same fault
 			}
 		}
 	})
+}
+
+// sleepUntil is exact for short waits, which Go's timers round up to a millisecond.
+func sleepUntil(due time.Time) {
+	if left := time.Until(due); left > 0 && left < time.Millisecond {
+		timeout := unix.NsecToTimeval(int64(left))
+		_, _ = unix.Select(0, nil, nil, nil, &timeout) // What a signal cuts short is slept below.
+	}
+	time.Sleep(time.Until(due))
 }
 
 // admit waits out a blackhole and reports whether data is to be delivered.

@@ -98,7 +98,7 @@ func (t timing) over(other timing) string { return fmt.Sprintf("%.2fx", t.nanos/
 
 // race gives the contenders turns, after one that does not count.
 func race(goroutines int, contenders ...func()) []timing {
-	return raceFor(100*time.Millisecond, 9, goroutines, contenders...)
+	return raceFor(40*time.Millisecond, 15, goroutines, contenders...)
 }
 
 func raceFor(turn time.Duration, turns, goroutines int, contenders ...func()) []timing {

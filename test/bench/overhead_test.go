@@ -38,8 +38,8 @@ func BenchmarkOverhead(b *testing.B) {
 		} {
 			plain, cached := pooled(d.Open(b)), pooled(d.OpenCached(b, onRedis(b)...))
 			timed(1, 2*time.Second, func() { work.do(cached) })
-			// Turns are long, because a standing open is given up when writes pause.
-			t := raceFor(time.Second, 5, 1, func() { work.do(plain) }, func() { work.do(cached) })
+			// Turns are short, because a standing open is given up when writes pause.
+			t := raceFor(15*time.Millisecond, 101, 1, func() { work.do(plain) }, func() { work.do(cached) })
 			out.row(s.Name, work.name, t[0], t[1], t[1].over(t[0]))
 			check(plain.Close())
 			check(cached.Close())

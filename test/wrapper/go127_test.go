@@ -3,9 +3,18 @@
 package wrapper
 
 import (
+	"context"
+	"database/sql"
+	"encoding/json"
 	"slices"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/cachedsql/cachedsql"
+	"github.com/cachedsql/cachedsql/cachedpgx"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -35,4 +44,24 @@ func TestGo127ArraysScanIntoSlices(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestGo127HitsUseTheUsersCodecs(t *testing.T) {
+	d := shop(t, testenv.PostgreSQL(t))
+	replace := stdlib.OptionAfterConnect(func(_ context.Context, conn *pgx.Conn) error {
+		conn.TypeMap().RegisterType(&pgtype.Type{Name: "jsonb", OID: pgtype.JSONBOID, Codec: &pgtype.JSONBCodec{
+			Marshal:   json.Marshal,
+			Unmarshal: func(_ []byte, into any) error { return json.Unmarshal([]byte(`{"codec":1}`), into) },
+		}})
+		return nil
+	})
+	inner := stdlib.GetConnector(*must(pgx.ParseConfig(d.DSN)), replace)
+	db := sql.OpenDB(must(cachedpgx.Wrap(inner, cachedsql.Options{})))
+	defer func() { _ = db.Close() }()
+	hits(t, db, func() {
+		var got map[string]int
+		if err := db.QueryRow("SELECT to_jsonb(item) FROM item").Scan(&got); err != nil || got["codec"] != 1 {
+			t.Fatal(got, err)
+		}
+	})
 }
