@@ -97,8 +97,8 @@ func (t target) openShared(ctx context.Context, prefix string) (*sql.DB, func() 
 
 func removeKeys(ctx context.Context, client *redis.Client, prefix string) error {
 	keys := client.Scan(ctx, 0, "*"+prefix+"*", 1000).Iterator()
-	for keys.Next(ctx) {
-		if err := client.Del(ctx, keys.Val()).Err(); err != nil {
+	for key := range keys.Vals(ctx) {
+		if err := client.Del(ctx, key).Err(); err != nil {
 			return err
 		}
 	}
