@@ -48,7 +48,7 @@ func (t *Tracker) ride(c Change, now Instant) *Write {
 	w := &Write{tracker: t, rides: make([]*Write, len(c.Tables))}
 	for i, table := range c.Tables {
 		l := t.loads[table]
-		l.count(now)
+		l.count(now, l.overhead)
 		l.open.riders++
 		w.rides[i] = l.open
 	}
@@ -67,15 +67,15 @@ func (t *Tracker) charge(tables []Tag, began Instant, overhead time.Duration) {
 			l = &load{counted: t.leases[table.slot()].reads.Load(), readHere: Instant(t.leases[table.slot()].ends.Load())}
 			t.loads[table] = l
 		}
-		l.count(began)
+		l.count(began, max(overhead, l.overhead))
 		l.overhead += (min(overhead, 2*maxLease) - l.overhead) / weight
 	}
 }
 
-func (l *load) count(began Instant) {
+func (l *load) count(began Instant, overhead time.Duration) {
 	const weight = 32
 	l.fresh++
-	l.hurried += (float64(flag(began-l.lastWrite < 2*l.overhead)) - l.hurried) / weight
+	l.hurried += (float64(flag(began-l.lastWrite < 2*overhead)) - l.hurried) / weight
 	l.lastWrite = began
 }
 
