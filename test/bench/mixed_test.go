@@ -26,13 +26,18 @@ type job struct {
 	From, Until              time.Time
 	// Pause, if set, comes between reads, which are then all of one row.
 	Pause time.Duration
+	// FloorShare of the reads go to the floor driver instead.
+	FloorShare float64
 }
 
 type outcome struct{ Calls, Hits, Reads uint64 }
 
 func newJob(d *testenv.Database, params []string, goroutines int, writeShare float64, length time.Duration) job {
 	const warmUp = 2 * time.Second
-	j := job{d.Plain, d.DSN, d.Rebind(byKey), d.Rebind(deposit), goroutines, writeShare, time.Now().Add(warmUp), time.Now().Add(warmUp + length), 0}
+	j := job{
+		Driver: d.Plain, DSN: d.DSN, Read: d.Rebind(byKey), Write: d.Rebind(deposit), Goroutines: goroutines,
+		WriteShare: writeShare, From: time.Now().Add(warmUp), Until: time.Now().Add(warmUp + length),
+	}
 	if params != nil {
 		j.Driver, j.DSN = d.Cached, d.With(params...)
 	}
@@ -44,6 +49,10 @@ func work(encoded string) {
 	var j job
 	check(json.Unmarshal([]byte(encoded), &j))
 	db := pooled(must(sql.Open(j.Driver, j.DSN)))
+	var floor *sql.DB
+	if j.FloorShare > 0 {
+		floor = floorOf(db, j.Read, 1)
+	}
 	calls := make([]struct {
 		atomic.Uint64
 		_ [56]byte // Keeps the counters on cache lines of their own.
@@ -60,6 +69,8 @@ func work(encoded string) {
 					time.Sleep(j.Pause)
 				case rand.Float64() < j.WriteShare:
 					must(db.Exec(j.Write, next()))
+				case rand.Float64() < j.FloorShare:
+					a.scan(floor.QueryRow(j.Read, next()))
 				default:
 					a.scan(db.QueryRow(j.Read, next()))
 				}
