@@ -101,7 +101,7 @@ func (s *search) adopt(ctx context.Context, key string, data []byte) *entry {
 	}
 	e := s.newEntry(invalidate.Now()-max(time.Since(stored.Created), 0), stored.TTL, stored.Cost, &stored.Result)
 	stamp := invalidate.Stamp{Epoch: stored.Epoch, Position: stored.Position}
-	if !e.proof.Init(stamp, s.tables, convert[invalidate.Tag](stored.Tags)) || !s.accepts(ctx, e) {
+	if !s.db.tracker.Prove(&e.proof, stamp, s.tables, convert[invalidate.Tag](stored.Tags)) || !s.accepts(ctx, e) {
 		return nil
 	}
 	s.shape.learnCost(e.cost)
@@ -121,7 +121,7 @@ func (s *search) keep(began invalidate.Instant, result *codec.Result, tags []inv
 		}
 	}
 	e := s.newEntry(began, ttl, cost, result)
-	valid := e.proof.Init(stamp, s.tables, tags) && s.db.tracker.Valid(&e.proof)
+	valid := s.db.tracker.Prove(&e.proof, stamp, s.tables, tags) && s.db.tracker.Valid(&e.proof)
 	if f != nil {
 		f.entry = e
 	}
@@ -138,9 +138,13 @@ func (s *search) keep(began invalidate.Instant, result *codec.Result, tags []inv
 	}
 
 	key, created := sharedKey(c.opts.Prefix, stamp.Epoch, s), time.Now().Add(-cost)
-	stored := s.stored
+	stored, tracker := s.stored, s.db.tracker
 	s.stored = nil
 	c.shared.Put(key, ttl, func() ([]byte, error) {
+		stamp, valid := tracker.Export(context.Background(), &e.proof)
+		if !valid {
+			return nil, errClosed
+		}
 		return codec.Encode(key, &codec.Entry{
 			Epoch: stamp.Epoch, Position: stamp.Position, Tags: convert[uint64](tags),
 			Created: created, TTL: ttl, Cost: cost, Result: e.result,

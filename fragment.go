@@ -31,7 +31,6 @@ func Fetch[T any](ctx context.Context, c *Cache, key string, ttl time.Duration, 
 
 	e, bypass := f.look(ctx)
 	if e == nil && bypass == "" {
-		f.db.tracker.Settle(ctx)
 		e, bypass = f.claim(ctx)
 	}
 	if e != nil {

@@ -100,7 +100,7 @@ func (t *tie) lagged(ctx context.Context, s *search) (bypass string) {
 	// An outside write that came before its table's first mark is in no record, so the replica must have it too.
 	stamp, ok := t.replica.follower().Stamp(ctx, t.primary, s.stamp, t.primary.poller.Marked(s.tables))
 	var proof invalidate.Proof
-	if !ok || !proof.Init(stamp, s.tables, s.tables) || !s.db.tracker.Valid(&proof) {
+	if !ok || !s.db.tracker.Prove(&proof, stamp, s.tables, s.tables) || !s.db.tracker.Valid(&proof) {
 		s.stamp = invalidate.Stamp{}
 		return bypassReplica[replica.Behind]
 	}

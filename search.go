@@ -93,7 +93,7 @@ func (s *search) find(ctx context.Context) (e *entry, bypass string) {
 		return nil, bypass
 	}
 	// Such a query costs no more than asking the store, which the same write has probably voided.
-	if s.private = s.outdated && s.kind == "" && s.cost() < quick && !s.hints.background; s.private {
+	if s.private = s.outdated && s.kind == "" && s.shape.usualCost() < quick && !s.hints.background; s.private {
 		return nil, ""
 	}
 	// A crowd that all asked the store would slow it just when the lock matters.

@@ -18,7 +18,7 @@ type Appender struct {
 
 // NewAppender returns an Appender for the log under key. It sends nothing.
 func NewAppender(client redis.Scripter, key string) *Appender {
-	return &Appender{log: &redisLog{client: client, keys: []string{key}, guest: true}, last: writeID{process: newToken()}}
+	return &Appender{log: &redisLog{client: client, keys: []string{key}}, last: writeID{process: newToken()}}
 }
 
 // Append sends a close for each change, of which there may be none. Changes are never sent again. Instead all

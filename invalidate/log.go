@@ -12,13 +12,6 @@ type log interface {
 	exchange(ctx context.Context, req *request) (*reply, error)
 }
 
-// A Stamp is a place in the log.
-type Stamp struct {
-	// Epoch is random, and changes whenever records may have been missed.
-	Epoch    uint64
-	Position uint64
-}
-
 type request struct {
 	process uint64
 	cursor  Stamp
@@ -31,6 +24,8 @@ type request struct {
 	// proposal, if set, replaces the watch provided that its token is still expected.
 	proposal *watch
 	expected uint64
+	// enlist asks for the process to be counted among those that use the log.
+	enlist bool
 	// retry says that the exchange before this one failed.
 	retry bool
 }

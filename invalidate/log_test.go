@@ -6,6 +6,10 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 func TestAWriteVoidsWhatItTouchesAsSoonAsItIsOpen(t *testing.T) {
@@ -32,7 +36,7 @@ func TestAResultReadDuringAWriteNeverBecomesValid(t *testing.T) {
 		leased(t, reader, item)
 		stamp, access := reader.Stamp(t.Context(), []Tag{item}, reader.Generation())
 		var during Proof
-		if access != Granted || !during.Init(stamp, []Tag{item}, []Tag{item, row1}) {
+		if access != Granted || !reader.Prove(&during, stamp, []Tag{item}, []Tag{item, row1}) {
 			t.Fatalf("no stamp: %v", access)
 		}
 		w.Close()
@@ -153,7 +157,7 @@ func TestALateProcessJudgesEntriesOlderThanTheLog(t *testing.T) {
 	late := s.tracker()
 	for p, want := range map[*Proof]bool{written: false, quiet: true} {
 		var copied Proof
-		copied.Init(Stamp{p.epoch, p.position.Load()}, p.tables, p.tags)
+		late.Prove(&copied, Stamp{Epoch: p.epoch ^ first.process, Position: p.stamped.position}, p.tables, p.tags)
 		if got := valid(t, late, &copied); got != want {
 			t.Errorf("valid is %v, want %v", got, want)
 		}
@@ -189,8 +193,9 @@ func TestAnotherReleasesRecordVoidsEverything(t *testing.T) {
 	p := fill(t, reader, shop)
 	foreign := (&record{id: writeID{1, 1}, reach: Tagged, tags: []Tag{item}}).encode()
 	foreign[0] = recordVersion + 1
-	head := pack(nil, []uint64{1, 0, newToken()}, 0, 0, 0, 0, 0, 0)
-	if err := exchangeScript.Run(t.Context(), s.client, []string{s.key}, head, "db", "", "", "", append(foreign, "more"...)).Err(); err != nil {
+	args := (&redisLog{}).arguments(&request{process: 1, records: []record{{id: writeID{1, 1}}}})
+	args[len(args)-1] = append(foreign, "more"...)
+	if err := exchangeScript.Run(t.Context(), s.client, []string{s.key}, args...).Err(); err != nil {
 		t.Fatal(err)
 	}
 	eventually(t, "the entry is void", func() bool { return !valid(t, reader, p) })
@@ -306,4 +311,72 @@ func TestNoWriteRidesOnAStandingOpenThatIsNotConfirmed(t *testing.T) {
 		}
 		return w != nil
 	})
+}
+
+func TestAnOwnWriteCountsHereOnlyWhileItRuns(t *testing.T) {
+	t.Parallel()
+	s := redisSite(t)
+	writer, other := s.tracker(), s.tracker()
+	tables, tags := []Tag{item}, []Tag{item, row1}
+	prove := func(tracker *Tracker, stamp Stamp) *Proof {
+		p := &Proof{}
+		tracker.Prove(p, stamp, tables, tags)
+		return p
+	}
+	before := fill(t, writer, item, row1)
+	w := open(t, writer, Tagged, item, row1)
+	during, _ := writer.Stamp(t.Context(), tables, writer.Generation())
+
+	// Holding the mutex keeps the close from coming back.
+	writer.mu.Lock()
+	writer.finish(w)
+	after, _ := writer.view.stamp(tables, writer.Generation())
+	here, theirs := prove(writer, after), prove(writer, Stamp{Epoch: after.Epoch, Position: after.Position})
+	got := [...]bool{writer.Valid(before), writer.Valid(prove(writer, during)), writer.Valid(here), writer.Valid(theirs)}
+	writer.mu.Unlock()
+	if got != [...]bool{false, false, true, false} {
+		t.Fatalf("entries from before, during and after the write, and another process's from after, are valid: %v", got)
+	}
+
+	exported, ok := writer.Export(t.Context(), here)
+	if !ok || !writer.Valid(here) || writer.Valid(theirs) {
+		t.Errorf("once the close is logged: exported %v, own entry valid %v, the other's %v", ok, writer.Valid(here), writer.Valid(theirs))
+	}
+	eventually(t, "another process accepts the exported stamp", func() bool { return valid(t, other, prove(other, exported)) })
+	if valid(t, other, here) {
+		t.Error("another tracker goes by this one's versions")
+	}
+}
+
+func TestAProcessThatFellBehindTheLogKeepsOnlyUntouchedEntries(t *testing.T) {
+	t.Parallel()
+	s := redisSite(t)
+	reader, busy := s.tracker(), Table("", "s", "busy")
+	written, quiet := fill(t, reader, item, row1), fill(t, reader, shop)
+	changes := slices.Repeat([]Change{{Reach: Tagged, Tags: []Tag{busy}}}, 5000)
+	changes[0].Tags = []Tag{row1}
+	if err := NewAppender(s.client, s.key).Append(t.Context(), changes...); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the written row is void", func() bool { return !valid(t, reader, written) })
+	if !valid(t, reader, quiet) {
+		t.Error("a quiet table's entry is void")
+	}
+}
+
+func TestAWritableReplicaDoesNotHoldTheLog(t *testing.T) {
+	t.Parallel()
+	s := localSite(t)
+	s.client, s.key = redis.NewClient(&redis.Options{Addr: testenv.StartRedis(t).Addr}), "log"
+	t.Cleanup(func() { _ = s.client.Close() })
+	// Port 0 leads nowhere, and a replica that has not reached its primary is a replica all the same.
+	for _, command := range [][]any{{"CONFIG", "SET", "replica-read-only", "no"}, {"REPLICAOF", "127.0.0.1", 0}} {
+		if err := s.client.Do(t.Context(), command...).Err(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	defer open(t, s.tracker(), Tagged, item, item).Close()
+	if !s.locks.raised("") {
+		t.Error("the write is not behind the fence")
+	}
 }

@@ -141,7 +141,7 @@ func fill(t *testing.T, tracker *Tracker, table Tag, parts ...Tag) (p *Proof) {
 		leased(t, tracker, table)
 		stamp, access := tracker.Stamp(t.Context(), tables, tracker.Generation())
 		p = &Proof{}
-		return access == Granted && p.Init(stamp, tables, append(parts, table)) && tracker.Valid(p)
+		return access == Granted && tracker.Prove(p, stamp, tables, append(parts, table)) && tracker.Valid(p)
 	})
 	return p
 }

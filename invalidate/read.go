@@ -201,25 +201,6 @@ func (t *Tracker) grant(r *round, length time.Duration) {
 	}
 }
 
-// Stamp comes after Lease and just before the query whose result is to be cached. The query was planned with
-// the catalog of the given generation.
-func (t *Tracker) Stamp(ctx context.Context, tables []Tag, generation uint64) (Stamp, Access) {
-	// A result stamped before the close of the caller's own write would be void from the start.
-	if t.closing(tables) && (t.paused.Load() || !t.sync(ctx, Now()+readWait)) {
-		return Stamp{}, Unavailable
-	}
-	v := t.view
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	if !v.trusted {
-		return Stamp{}, Unavailable
-	}
-	if v.generation.Load() != generation || !v.untouched(tables, v.cursor.Position) {
-		return Stamp{}, Writing
-	}
-	return Stamp{v.epoch.Load(), v.cursor.Position}, Granted
-}
-
 // Cost records how long the database took over a read of the tables.
 func (t *Tracker) Cost(tables []Tag, took time.Duration) {
 	const weight = 16

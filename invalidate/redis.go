@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"encoding/binary"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -24,7 +25,6 @@ type redisLog struct {
 	client   redis.Scripter
 	keys     []string
 	database string
-	guest    bool
 }
 
 func (l *redisLog) exchange(ctx context.Context, req *request) (*reply, error) {
@@ -32,32 +32,34 @@ func (l *redisLog) exchange(ctx context.Context, req *request) (*reply, error) {
 		// A dead primary redirects nobody, and go-redis would look for its successor only after a minute.
 		cluster.ReloadState(ctx)
 	}
-	head := pack(nil, []uint64{req.process, req.cursor.Epoch, newToken()}, int64(req.cursor.Position),
-		req.lease.Microseconds(), maxLease.Microseconds(), shortGrace.Microseconds(), longGrace.Microseconds(), int64(flag(l.guest)))
+	parts, err := exchangeScript.Run(ctx, l.client, l.keys, l.arguments(req)...).Slice()
+	if err != nil {
+		return nil, err
+	}
+	return decodeReply(req, parts)
+}
+
+func (l *redisLog) arguments(req *request) []any {
+	head := pack(make([]byte, 0, 11*8), []uint64{req.process, req.cursor.Epoch, newToken()}, int64(req.cursor.Position),
+		req.lease.Microseconds(), maxLease.Microseconds(), shortGrace.Microseconds(), longGrace.Microseconds(),
+		int64(flag(req.enlist)), int64(len(req.asked)), int64(len(req.declared)))
 	var proposal []byte
 	if w := req.proposal; w != nil {
 		proposal = pack(nil, []uint64{req.expected, w.token},
 			time.Duration(w.from).Microseconds(), time.Duration(w.until).Microseconds())
 	}
-	args := make([]any, 0, 5+len(req.records))
-	args = append(args, head, l.database, packSlots(req.declared), packSlots(req.asked), proposal)
-	for i := range req.records {
-		args = append(args, req.records[i].encode())
+	args := make([]any, 0, 3+len(req.asked)+len(req.declared)+2*len(req.records))
+	args = append(args, head, proposal, "w"+l.database)
+	for _, s := range slices.Concat(req.asked, req.declared) {
+		args = append(args, binary.BigEndian.AppendUint16([]byte{'l'}, uint16(s)))
 	}
-
-	parts, err := exchangeScript.Run(ctx, l.client, l.keys, args...).Slice()
-	if err != nil {
-		return nil, err
+	for _, r := range req.records {
+		args = append(args, pack(append(make([]byte, 0, 17), 'o'), []uint64{r.id.process, r.id.serial}))
 	}
-	rep, err := decodeReply(parts)
-	if err != nil {
-		return nil, err
+	for _, r := range req.records {
+		args = append(args, r.encode())
 	}
-	if len(rep.leased) != len(req.asked) {
-		return nil, errDamaged
-	}
-	rep.lease = req.lease
-	return rep, nil
+	return args
 }
 
 func pack(b []byte, tokens []uint64, numbers ...int64) []byte {
@@ -66,14 +68,6 @@ func pack(b []byte, tokens []uint64, numbers ...int64) []byte {
 	}
 	for _, n := range numbers {
 		b = binary.BigEndian.AppendUint64(b, math.Float64bits(float64(n)))
-	}
-	return b
-}
-
-func packSlots(slots []slot) []byte {
-	b := make([]byte, 0, 2*len(slots))
-	for _, s := range slots {
-		b = binary.BigEndian.AppendUint16(b, uint16(s))
 	}
 	return b
 }
@@ -87,9 +81,9 @@ func (w words) time(i int) logTime  { return micros(int64(w.number(i))) }
 
 func micros(n int64) logTime { return logTime(time.Duration(n) * time.Microsecond) }
 
-func decodeReply(parts []any) (*reply, error) {
-	const plainParts, snapshotParts, headerWords = 3, 5, 7
-	if len(parts) != plainParts && len(parts) != snapshotParts {
+func decodeReply(req *request, parts []any) (*reply, error) {
+	const headerWords, snapshotParts = 8, 2
+	if len(parts) <= len(req.asked) {
 		return nil, errDamaged
 	}
 	header, _ := parts[0].(string)
@@ -98,27 +92,40 @@ func decodeReply(parts []any) (*reply, error) {
 	}
 	w := words(header)
 	rep := &reply{
-		head: Stamp{w.token(0), w.number(1)}, now: w.time(2), ready: w.time(3),
-		watch: watch{w.token(4), w.time(5), w.time(6)},
+		head: Stamp{Epoch: w.token(0), Position: w.number(1)}, now: w.time(2), ready: w.time(3),
+		watch: watch{w.token(5), w.time(6), w.time(7)}, lease: req.lease,
 	}
-	for _, n := range integers(parts[1]) {
+	for _, n := range integers(parts[1 : 1+len(req.asked)]) {
 		rep.leased = append(rep.leased, micros(n))
 	}
-	var err error
-	if rep.records, err = decodeRecords(parts[2]); err != nil || len(parts) == plainParts {
-		return rep, err
-	}
+	parts = parts[1+len(req.asked):]
 
-	rep.snapshot = &snapshot{floors: map[slot]uint64{}}
-	for floors := integers(parts[3]); len(floors) >= 2; floors = floors[2:] {
-		rep.snapshot.floors[slot(min(uint64(floors[0]), uint64(slotSchema)))] = uint64(floors[1])
+	var err error
+	if hasSnapshot := w.number(4) != 0; hasSnapshot {
+		if len(parts) < snapshotParts {
+			return nil, errDamaged
+		}
+		if rep.snapshot, err = decodeSnapshot(parts[0], parts[1]); err != nil {
+			return nil, err
+		}
+		parts = parts[snapshotParts:]
 	}
-	rep.snapshot.opens, err = decodeRecords(parts[4])
+	rep.records, err = decodeRecords(parts)
 	return rep, err
 }
 
-func integers(part any) []int64 {
-	list, _ := part.([]any)
+func decodeSnapshot(floorsPart, opensPart any) (s *snapshot, err error) {
+	pairs, _ := floorsPart.([]any)
+	opens, _ := opensPart.([]any)
+	s = &snapshot{floors: map[slot]uint64{}}
+	for floors := integers(pairs); len(floors) >= 2; floors = floors[2:] {
+		s.floors[slot(min(uint64(floors[0]), uint64(slotSchema)))] = uint64(floors[1])
+	}
+	s.opens, err = decodeRecords(opens)
+	return s, err
+}
+
+func integers(list []any) []int64 {
 	numbers := make([]int64, len(list))
 	for i, item := range list {
 		numbers[i], _ = item.(int64)
@@ -126,9 +133,8 @@ func integers(part any) []int64 {
 	return numbers
 }
 
-func decodeRecords(part any) ([]record, error) {
+func decodeRecords(list []any) ([]record, error) {
 	const prefix = 16
-	list, _ := part.([]any)
 	records := make([]record, len(list))
 	for i, item := range list {
 		text, _ := item.(string)

@@ -19,7 +19,7 @@ func (t *Tracker) Replace(ctx context.Context, table, tag Tag) (Stamp, error) {
 	if sent && t.wait(ctx, r.done, Now()+exchangeWait) && r.trusted {
 		for i := len(r.records) - 1; i >= 0; i-- {
 			if r.records[i].id == w.id {
-				return Stamp{r.epoch, r.records[i].position}, nil
+				return Stamp{Epoch: r.epoch, Position: r.records[i].position}, nil
 			}
 		}
 	}

@@ -59,6 +59,9 @@ func (t *Tracker) depart() *round {
 	t.tried = r.sent
 	r.req = request{process: t.process, cursor: t.view.cursor, lease: t.leaseLength(r.sent)}
 	r.req.retry = t.down != nil
+	if r.req.enlist = !t.guest && r.sent-t.enlisted > enlistPace; r.req.enlist {
+		t.enlisted = r.sent
+	}
 	t.declare(&r.req, r.sent)
 	t.announce(r)
 	r.req.proposal, r.req.expected = t.lookout.proposal, t.lookout.expected
@@ -110,6 +113,10 @@ func (t *Tracker) land(r *round, rep *reply) {
 	t.noteRecovery(rep)
 	if len(rep.records) > 0 {
 		t.written = now
+	}
+
+	if rep.snapshot != nil && !r.req.enlist {
+		t.enlisted = 0 // The log may be a new one.
 	}
 
 	fenceless := t.trust(r, rep)

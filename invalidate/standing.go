@@ -15,8 +15,9 @@ type load struct {
 	// writer would be twice as fast without the overhead.
 	hurried   float64
 	lastWrite Instant
-	// overhead is the time that an open has lately added to a write.
-	overhead time.Duration
+	// overhead is the time that an open has lately added to a write, and waited the sum for the fresh ones. It is
+	// an average over time, not over writes, since one stall holds up many at once.
+	overhead, waited time.Duration
 	// readHere and readElsewhere are when this process and any other last read the table.
 	readHere, readElsewhere Instant
 
@@ -49,6 +50,7 @@ func (t *Tracker) ride(c Change, now Instant) *Write {
 	for i, table := range c.Tables {
 		l := t.loads[table]
 		l.count(now, l.overhead)
+		l.waited += l.overhead
 		l.open.riders++
 		w.rides[i] = l.open
 	}
@@ -57,7 +59,6 @@ func (t *Tracker) ride(c Change, now Instant) *Write {
 
 // charge records what an open has cost a write.
 func (t *Tracker) charge(tables []Tag, began Instant, overhead time.Duration) {
-	const weight = 8
 	if t.dial == nil || t.down != nil {
 		return
 	}
@@ -68,7 +69,7 @@ func (t *Tracker) charge(tables []Tag, began Instant, overhead time.Duration) {
 			t.loads[table] = l
 		}
 		l.count(began, max(overhead, l.overhead))
-		l.overhead += (min(overhead, 2*maxLease) - l.overhead) / weight
+		l.waited += min(overhead, 2*maxLease)
 	}
 }
 
@@ -87,9 +88,10 @@ func (t *Tracker) reviewLoads(now Instant) {
 		if reads != l.counted {
 			l.readHere = now
 		}
+		waited := l.writes*kept*float64(l.overhead) + float64(l.waited)
 		l.writes, l.reads = l.writes*kept+float64(l.fresh), l.reads*kept+float64(reads-l.counted)
 		idle := l.fresh == 0
-		l.fresh, l.counted = 0, reads
+		l.overhead, l.waited, l.fresh, l.counted = time.Duration(waited/l.writes), 0, 0, reads
 		if l.open != nil {
 			// Nothing measures it now. Left as it was, one slow spell of Redis would end the table's caching.
 			l.overhead -= l.overhead / (overheadLife / tick)
@@ -130,7 +132,7 @@ func (l *load) pays(now Instant, readCost time.Duration) bool {
 	}
 	tolerated := float64(loadWindow) / 20
 	// A write turns some reads into misses. The rest count double, because a writer's wait loads no server.
-	const missesPerWrite = 6
+	const missesPerWrite = 4
 	cost, gain := l.writes*float64(l.overhead), 2*(l.reads-missesPerWrite*l.writes)*float64(readCost)
 	return cost < max(tolerated, gain)
 }

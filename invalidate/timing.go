@@ -33,6 +33,8 @@ const (
 	tick = shortGrace / 3
 	// slowTick paces the watch, the fence and the attempts to reach a log that is down.
 	slowTick = 200 * time.Millisecond
+	// enlistPace is how often a busy process asks to be counted.
+	enlistPace = 2 * time.Second
 	// readWait is the longest that a read waits for the log before it goes to the database.
 	readWait = 80 * time.Millisecond
 	// exchangeWait is how long an exchange may take before the log counts as down.

@@ -36,6 +36,7 @@ type Tracker struct {
 	// watchLine is nil, like dial, for an embedded database. Exchanges then do no I/O and run in place.
 	watchLine *line
 	local     bool
+	guest     bool
 	logger    *slog.Logger
 	view      *view
 
@@ -61,6 +62,8 @@ type Tracker struct {
 	// leap is how far the log's clock has lately run ahead of ours; it counts until leapEnds.
 	leap     time.Duration
 	leapEnds Instant
+	// enlisted is when the process last asked to be counted.
+	enlisted Instant
 	// written is when a reply last had records.
 	written Instant
 	// roundTrip leans towards the fastest recent exchanges.
@@ -91,8 +94,9 @@ type Tracker struct {
 // New starts a Tracker. It waits briefly for the log and for the grace of a new one, so that the first
 // result can be cached. If the log is out of reach, the Tracker keeps trying.
 func New(ctx context.Context, c Config) *Tracker {
+	process := newToken()
 	t := &Tracker{
-		process: newToken(), dial: c.Dial, local: c.Redis == nil, logger: c.Logger, view: newView(),
+		process: process, dial: c.Dial, local: c.Redis == nil, guest: c.Guest, logger: c.Logger, view: newView(process),
 		next: newRound(), wanted: map[slot]Instant{}, writes: map[*Write]struct{}{},
 		loads: map[Tag]*load{}, fences: map[string]*fence{},
 	}
@@ -103,7 +107,7 @@ func New(ctx context.Context, c Config) *Tracker {
 	if t.local {
 		t.log = &localLog{owner: t.watchLine, guest: c.Guest}
 	} else {
-		t.log = &redisLog{client: c.Redis, keys: []string{c.Key}, database: c.Database, guest: c.Guest}
+		t.log = &redisLog{client: c.Redis, keys: []string{c.Key}, database: c.Database}
 	}
 	if c.Dial != nil {
 		t.workers.Go(t.run)

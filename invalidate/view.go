@@ -5,18 +5,27 @@ import (
 	"sync/atomic"
 )
 
-// rememberedTags bounds each of a view's two generations of closed tags.
-const rememberedTags = 1 << 16
+const (
+	// rememberedTags bounds each of a view's two generations of closed tags.
+	rememberedTags = 1 << 16
+	tagBuckets     = 1 << 14
+)
 
 // generations numbers those of all views, since a session on a replica moves from one tracker to another.
 var generations atomic.Uint64
 
-// A view is what a process has learnt from the log. Only the tracker changes it, holding its own mutex too,
-// so the tracker reads it without this one.
+// A view is what a process knows of writes. Only the tracker changes it, holding its own mutex too, so the
+// tracker reads it without this one.
+//
+// It tells of each write twice. By the log's positions, which all processes share, a write lasts from its open
+// record to its close record. By the view's own versions, a write of this process lasts only while it runs, which
+// is a fraction of that. Entries that were made or accepted here go by versions.
 type view struct {
-	// changed has, for each slot, the version that last touched it. An entry that was valid at a later
-	// version needs no second look, and no lock.
-	changed [slotCount]atomic.Uint64
+	process uint64
+	// slotChanged and tagChanged have the version that last touched each slot and each bucket of tags. An entry
+	// that was valid at a later version needs no second look, and no lock.
+	slotChanged [slotCount]atomic.Uint64
+	tagChanged  [tagBuckets]atomic.Uint64
 	// standing counts the standing opens in each slot.
 	standing [tableSlots]atomic.Int32
 	// generation changes whenever the catalog may have.
@@ -30,17 +39,34 @@ type view struct {
 	// trusted is clear while there may be writes that the log does not show.
 	trusted bool
 	opens   map[writeID]*record
-	// held counts the opens on each tag.
-	held map[Tag]int
+	held    map[Tag]holds
 	// wide is set while an open reaches all tables, and altering while one reaches the schema.
 	wide, altering bool
 	// recent and older map a tag to its last close. A tag that drops out raises the floor of its slot.
-	recent, older map[Tag]uint64
-	floors        [slotCount]uint64
+	recent, older map[Tag]moment
+	floors        [slotCount]moment
 }
 
-func newView() *view {
-	return &view{opens: map[writeID]*record{}, held: map[Tag]int{}, recent: map[Tag]uint64{}}
+// A moment is a time by both of a view's clocks. Either may be zero, which is before all others.
+type moment struct{ position, version uint64 }
+
+func (m moment) or(other moment) moment {
+	return moment{max(m.position, other.position), max(m.version, other.version)}
+}
+
+// after goes by versions where the other moment has one.
+func (m moment) after(other moment) bool {
+	if other.version != 0 {
+		return m.version > other.version
+	}
+	return m.position > other.position
+}
+
+// holds counts the writes on a tag that are open in the log, and those that may be running.
+type holds struct{ logged, running int32 }
+
+func newView(process uint64) *view {
+	return &view{process: process, opens: map[writeID]*record{}, held: map[Tag]holds{}, recent: map[Tag]moment{}}
 }
 
 func (v *view) apply(rep *reply, trusted bool) {
@@ -51,10 +77,10 @@ func (v *view) apply(rep *reply, trusted bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.version++
-	schemaAt := v.floors[slotSchema]
+	schemaAt := v.floors[slotSchema].position
 
 	if rep.snapshot != nil {
-		v.restore(rep.snapshot, rep.records)
+		v.restore(rep)
 	} else {
 		for i := range rep.records {
 			v.applyRecord(&rep.records[i])
@@ -66,31 +92,36 @@ func (v *view) apply(rep *reply, trusted bool) {
 	v.wide, v.altering = false, false
 	for _, open := range v.opens {
 		// A write that was open when the schema changed may meet a trigger that its tags know nothing of.
-		v.wide = v.wide || open.reach > Tagged || open.position < v.floors[slotSchema]
+		v.wide = v.wide || open.reach > Tagged || open.position < v.floors[slotSchema].position
 		v.altering = v.altering || open.reach == Schema
 	}
-	newSchema := v.epoch.Swap(epoch) != epoch || v.floors[slotSchema] != schemaAt
+	newSchema := v.epoch.Swap(epoch) != epoch || v.floors[slotSchema].position != schemaAt
 	if newSchema {
 		v.generation.Store(generations.Add(1))
 	}
 	if newSchema || v.wide != wasWide || rep.snapshot != nil {
-		v.changed[slotAll].Store(v.version)
+		v.slotChanged[slotAll].Store(v.version)
 	}
 }
 
-func (v *view) restore(s *snapshot, records []record) {
-	v.recent, v.older, v.floors = map[Tag]uint64{}, nil, [slotCount]uint64{}
-	for at, position := range s.floors {
-		v.floors[at] = position
+func (v *view) restore(rep *reply) {
+	known := v.cursor.Position
+	if rep.head.Epoch != v.cursor.Epoch {
+		v.recent, v.older, v.floors, known = map[Tag]moment{}, nil, [slotCount]moment{}, 0
 	}
-	for i := range records {
-		v.applyRecord(&records[i])
+	for at, position := range rep.snapshot.floors {
+		if position > known {
+			v.floors[at] = moment{position, v.version}
+		}
+	}
+	for i := range rep.records {
+		v.applyRecord(&rep.records[i])
 	}
 	for id := range v.opens {
 		v.forget(id)
 	}
-	for i := range s.opens {
-		v.applyRecord(&s.opens[i])
+	for i := range rep.snapshot.opens {
+		v.applyRecord(&rep.snapshot.opens[i])
 	}
 }
 
@@ -98,8 +129,9 @@ func (v *view) applyRecord(r *record) {
 	if before := v.forget(r.id); before != nil && r.open {
 		r.position = min(r.position, before.position)
 	}
-	if r.reach == Schema {
-		v.floors[slotSchema] = max(v.floors[slotSchema], r.position)
+	at := moment{r.position, v.version}
+	if r.reach == Schema && r.position > v.floors[slotSchema].position {
+		v.floors[slotSchema] = at
 	}
 	if r.open {
 		v.opens[r.id] = r
@@ -107,11 +139,38 @@ func (v *view) applyRecord(r *record) {
 		return
 	}
 	if r.reach == AllRows {
-		v.floors[slotAll] = r.position
-		v.changed[slotAll].Store(v.version)
+		v.floors[slotAll] = at
+		v.slotChanged[slotAll].Store(v.version)
+	}
+	if v.timed(r) {
+		at.version = 0
 	}
 	for _, tag := range r.tags {
-		v.remember(tag, r.position)
+		v.remember(tag, at)
+	}
+}
+
+// timed reports whether the view hears directly when the record's write begins and ends.
+func (v *view) timed(r *record) bool { return r.id.process == v.process && !r.standing }
+
+// begin is called just before one of the process's own writes can show.
+func (v *view) begin(tags []Tag) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.version++
+	for _, tag := range tags {
+		v.hold(tag, holds{running: +1})
+	}
+}
+
+// end is called once that write has shown or never will.
+func (v *view) end(tags []Tag) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.version++
+	for _, tag := range tags {
+		v.hold(tag, holds{running: -1})
+		v.remember(tag, moment{version: v.version})
 	}
 }
 
@@ -124,36 +183,57 @@ func (v *view) forget(id writeID) *record {
 	return open
 }
 
-func (v *view) count(open *record, by int) {
+func (v *view) count(open *record, by int32) {
+	change := holds{by, by}
+	if v.timed(open) {
+		change.running = 0
+	}
 	for _, tag := range open.tags {
-		if v.held[tag] += by; v.held[tag] == 0 {
-			delete(v.held, tag)
-		}
+		v.hold(tag, change)
 		if open.standing {
-			v.standing[tag.slot()].Add(int32(by))
+			v.standing[tag.slot()].Add(by)
 		}
-		v.changed[tag.slot()].Store(v.version)
 	}
 }
 
-func (v *view) remember(tag Tag, position uint64) {
+func (v *view) hold(tag Tag, change holds) {
+	h := v.held[tag]
+	if h = (holds{h.logged + change.logged, h.running + change.running}); h == (holds{}) {
+		delete(v.held, tag)
+	} else {
+		v.held[tag] = h
+	}
+	if change.running != 0 {
+		v.touch(tag)
+	}
+}
+
+func (v *view) remember(tag Tag, at moment) {
 	if len(v.recent) >= rememberedTags {
 		for old, at := range v.older {
-			v.floors[old.slot()] = max(v.floors[old.slot()], at)
+			v.floors[old.slot()] = v.floors[old.slot()].or(at)
 		}
-		v.older, v.recent = v.recent, make(map[Tag]uint64, rememberedTags)
+		v.older, v.recent = v.recent, make(map[Tag]moment, rememberedTags)
 	}
-	v.recent[tag] = position
-	v.changed[tag.slot()].Store(v.version)
+	v.recent[tag] = v.recent[tag].or(at)
+	if at.version != 0 {
+		v.touch(tag)
+	}
 }
 
-// untouched reports whether no write on the tags is open, or has closed after the position.
-func (v *view) untouched(tags []Tag, position uint64) bool {
-	if v.wide || position < max(v.floors[slotAll], v.floors[slotSchema]) {
+func (v *view) touch(tag Tag) {
+	v.tagChanged[tag%tagBuckets].Store(v.version)
+	v.slotChanged[tag.slot()].Store(v.version)
+}
+
+// untouched reports whether no write on the tags is under way, or has ended after the moment.
+func (v *view) untouched(tags []Tag, since moment) bool {
+	if v.wide || v.floors[slotAll].or(v.floors[slotSchema]).after(since) {
 		return false
 	}
 	for _, tag := range tags {
-		if position < v.floors[tag.slot()] || position < v.recent[tag] || position < v.older[tag] || v.held[tag] > 0 {
+		if h := v.held[tag]; h.running > 0 || h.logged > 0 && since.version == 0 ||
+			v.floors[tag.slot()].or(v.recent[tag]).or(v.older[tag]).after(since) {
 			return false
 		}
 	}

@@ -15,6 +15,8 @@ type Write struct {
 	logged bool
 	// clearAt is when the leases of readers who have not seen the open are over.
 	clearAt Instant
+	// running is set once Open has let the change show.
+	running bool
 	// expires is set once the outcome is unknown.
 	expires Instant
 
@@ -46,10 +48,14 @@ func (t *Tracker) Open(ctx context.Context, c Change) (*Write, error) {
 	if err == nil {
 		err = sleepUntil(ctx, clearAt)
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if err != nil {
-		w.Close()
+		t.finish(w)
 		return nil, err
 	}
+	w.running = true
+	t.view.begin(c.Tags)
 	return w, nil
 }
 
@@ -136,6 +142,9 @@ func (t *Tracker) finish(w *Write) {
 		return
 	}
 	delete(t.writes, w)
+	if w.running {
+		t.view.end(w.change.Tags)
+	}
 	t.queueClose(w.record(false))
 }
 
@@ -158,16 +167,19 @@ func (t *Tracker) dropCloses(records []record) {
 	}
 }
 
-// closing reports whether a close on one of the tables is on its way to the log.
-func (t *Tracker) closing(tables []Tag) bool {
+// awaitCloses waits briefly for those of the process's closes that match to reach the log. It reports whether there
+// were any.
+func (t *Tracker) awaitCloses(ctx context.Context, matches func(record) bool) bool {
+	closes := func(r record) bool { return !r.open && matches(r) }
+	var last *round
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	touches := func(r record) bool {
-		return !r.open && (r.reach > Tagged || slices.ContainsFunc(r.tags, func(tag Tag) bool {
-			return slices.ContainsFunc(tables, func(table Tag) bool { return table.slot() == tag.slot() })
-		}))
+	if slices.ContainsFunc(t.closes, closes) {
+		last = t.join()
+	} else if t.flying != nil && slices.ContainsFunc(t.flying.req.records, closes) {
+		last = t.flying
 	}
-	return slices.ContainsFunc(t.closes, touches) || t.flying != nil && slices.ContainsFunc(t.flying.req.records, touches)
+	t.mu.Unlock()
+	return last != nil && !t.paused.Load() && t.wait(ctx, last.done, Now()+readWait)
 }
 
 func (t *Tracker) expireAbandoned(now Instant) {

@@ -140,7 +140,7 @@ func (f *Follower) Stamp(ctx context.Context, primary Primary, current invalidat
 			s.reached.taken > max(after, invalidate.Now()-sampleLife)
 	}
 	s := f.status.Load()
-	if !usable(s) || s.reached.stamp.Position < current.Position {
+	if !usable(s) || s.reached.stamp.Before(current) {
 		s = f.refresh(ctx)
 	}
 	return s.reached.stamp, usable(s)

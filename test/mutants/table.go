@@ -111,7 +111,7 @@ var mutants = []mutant{
 	{
 		name: "open-is-not-widened-by-ddl",
 		file: "invalidate/view.go",
-		old:  " || open.position < v.floors[slotSchema]", new: "",
+		old:  " || open.position < v.floors[slotSchema].position", new: "",
 		pkg: "./test/faults", run: "TestSchemaChangesWhileAWriteIsOnItsWay",
 		output: "the history is not linearizable",
 	},
