@@ -3,11 +3,14 @@ package testenv
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"errors"
 	"net"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // RedisServer is a Redis or Valkey server that saves nothing unless it is told to.
@@ -42,6 +45,24 @@ func StartRedis(t testing.TB, args ...string) *RedisServer {
 	t.Helper()
 	s, err := startRedis(redisProgram.find(t), args)
 	return private(t, s, err)
+}
+
+// Client returns a client with go-redis's defaults that is closed when the test ends.
+func (s *RedisServer) Client(t testing.TB) *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: s.Addr})
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// OnRedis is [OnRedisAt] for the shared Redis server.
+func OnRedis(t testing.TB, more ...string) []string {
+	t.Helper()
+	return OnRedisAt(Redis(t).URL, more...)
+}
+
+// OnRedisAt returns the DSN parameters cache_redis and a new cache_prefix, and then the given ones.
+func OnRedisAt(url string, more ...string) []string {
+	return append([]string{"cache_redis=" + url, "cache_prefix=" + rand.Text()}, more...)
 }
 
 func startRedis(path string, args []string) (*RedisServer, error) {

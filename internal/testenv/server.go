@@ -161,13 +161,30 @@ func StartPostgreSQL(t testing.TB, args ...string) *Server {
 	return postgres.startPrivate(t, args)
 }
 
+// StartPostgreSQLNext starts a private server of a newer PostgreSQL with more arguments.
+func StartPostgreSQLNext(t testing.TB, args ...string) *Server {
+	t.Helper()
+	return postgresNext.startPrivate(t, args)
+}
+
 // Each runs f as a subtest on the shared server of each database.
 func Each(t *testing.T, f func(t *testing.T, s *Server)) {
 	t.Helper()
-	for _, k := range []*product{mariaDB, mySQL, postgres, postgresNext} {
+	each(t, f, mariaDB, mySQL, postgres, postgresNext)
+	t.Run(sqlite.Name, func(t *testing.T) { f(t, sqlite) })
+}
+
+// Both is [Each] for only MariaDB and PostgreSQL, one server of each family.
+func Both(t *testing.T, f func(t *testing.T, s *Server)) {
+	t.Helper()
+	each(t, f, mariaDB, postgres)
+}
+
+func each(t *testing.T, f func(t *testing.T, s *Server), products ...*product) {
+	t.Helper()
+	for _, k := range products {
 		if k.program.wanted() {
 			t.Run(k.server.Name, func(t *testing.T) { f(t, k.get(t)) })
 		}
 	}
-	t.Run(sqlite.Name, func(t *testing.T) { f(t, sqlite) })
 }

@@ -15,14 +15,7 @@ import (
 
 func TestMain(m *testing.M) { Main(m) }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
+var eventually = Within(30 * time.Second)
 
 func TestDatabasesAreApartAndUsersMayOnlyTouchRows(t *testing.T) {
 	Each(t, func(t *testing.T, s *Server) {
