@@ -18,7 +18,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/cachedsql/cachedsql"
-	_ "github.com/cachedsql/cachedsql/cachedsqlite"
+	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
 
 const (
@@ -29,12 +30,7 @@ const (
 
 // busy returns the dashboard of a cache that has had 7 hits, 2 misses, a bypass and a write.
 func busy(t *testing.T) (http.Handler, *sql.DB) {
-	db, err := sql.Open("cachedsqlite", filepath.Join(t.TempDir(), "shop.db"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { db.Close() })
-	cache, _ := cachedsql.From(db)
+	db, cache := cachetest.Open(t, "cachedsqlite", filepath.Join(t.TempDir(), "shop.db"), cachedsql.Options{})
 	h := New(t.Context(), cache)
 	run := func(query string, args ...any) {
 		rows, err := db.Query(query, args...)
@@ -103,12 +99,7 @@ func TestPageOutlivesItsDatabase(t *testing.T) {
 }
 
 func TestSamplingEndsWithItsContext(t *testing.T) {
-	db, err := sql.Open("cachedsqlite", ":memory:")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
-	cache, _ := cachedsql.From(db)
+	_, cache := cachetest.Open(t, "cachedsqlite", ":memory:", cachedsql.Options{})
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	ctx, cancel := context.WithCancel(t.Context())
 	New(ctx, cache)
@@ -136,13 +127,10 @@ func TestBrowserShowsThePageAndFetchesNothingElse(t *testing.T) {
 		t.Skip("chromium is not on PATH")
 	}
 	h, _ := busy(t)
-	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		if samples := fetch(t, h).History; samples[len(samples)-1].Hits > 0 {
-			break
-		} else if time.Now().After(deadline) {
-			t.Fatal("no hit was sampled")
-		}
-	}
+	testenv.Within(20*time.Second)(t, "a hit is sampled", func() bool {
+		samples := fetch(t, h).History
+		return samples[len(samples)-1].Hits > 0
+	})
 	var others atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/debug/cachedsql" {

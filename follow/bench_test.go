@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 // BenchmarkLatency prints how long outside writes take to show in cached reads, from the return of each write.
@@ -26,7 +24,7 @@ func BenchmarkLatency(b *testing.B) {
 			for id := range values {
 				values[id] = fmt.Sprintf("(%d, 0)", id)
 			}
-			s := newScene(b, product.start(b), testenv.Redis(b).URL,
+			s := newScene(b, product.start(b),
 				"CREATE TABLE counter (id INT PRIMARY KEY, n BIGINT)", "INSERT INTO counter VALUES "+strings.Join(values, ","), "INSERT INTO counter VALUES (-1, 0)")
 			s.plain.SetMaxOpenConns(8)
 			s.plain.SetMaxIdleConns(8)

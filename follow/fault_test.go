@@ -31,7 +31,7 @@ var faultBehaviours = []behaviour{
 		proxy.Cut()
 		s.write(bump1)
 		s.logs("has lost Redis")
-		s.eventually("a hit with the old row", func() bool { got, hit := s.look(counter1); return hit && got == "{0 true}" })
+		s.eventually("a hit has the old row", func() bool { got, hit := s.look(counter1); return hit && got == "{0 true}" })
 		proxy.Heal()
 		s.settled(counter1)
 		s.shows([]string{counter1}, bump1)
@@ -71,7 +71,7 @@ func killedMidStream(s *scene) {
 	}()
 	readWhileWriting := func() {
 		until := written.Load() + 100
-		s.eventually("more writes", func() bool {
+		s.eventually("there are more writes", func() bool {
 			for _, query := range queries {
 				s.look(query)
 			}
@@ -83,7 +83,7 @@ func killedMidStream(s *scene) {
 	readWhileWriting()
 	stop()
 	s.check(<-done)
-	s.eventually("a stale hit", func() bool {
+	s.eventually("a hit is stale", func() bool {
 		s.write(bump1)
 		got, hit := s.look(counter1)
 		return hit && got != s.read(s.plain, counter1)
@@ -106,7 +106,7 @@ func (s *scene) writeInBackground(statement string) <-chan error {
 // readsThrough keeps reading the first counter during a slow commit, and so refills it if it is invalidated early.
 func (s *scene) readsThrough(committed <-chan error) {
 	s.Helper()
-	s.eventually("the commit", func() bool {
+	s.eventually("the commit is over", func() bool {
 		s.look(counter1)
 		return len(committed) > 0
 	})

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 var shop = []string{
@@ -38,7 +36,7 @@ var behaviours = []behaviour{
 	{"only a follower makes a write show", "", func(s *scene) {
 		s.settled(counter1)
 		s.write(bump1)
-		s.eventually("a hit with the old row", func() bool { got, hit := s.look(counter1); return hit && got == "{0 true}" })
+		s.eventually("a hit has the old row", func() bool { got, hit := s.look(counter1); return hit && got == "{0 true}" })
 		s.follow()
 		s.settled(counter1)
 		s.shows([]string{counter1}, bump1)
@@ -84,7 +82,7 @@ var behaviours = []behaviour{
 		s.write(prepare...)
 		s.shows([]string{counter2}, "UPDATE counter SET n = 1 WHERE id = 2")
 		s.settled(counter1)
-		s.eventually("the commit", func() bool { _, err := s.plain.Exec(commit); return err == nil })
+		s.eventually("the commit is over", func() bool { _, err := s.plain.Exec(commit); return err == nil })
 		s.settled(counter1)
 	}},
 }
@@ -96,7 +94,7 @@ func TestFollower(t *testing.T) {
 			server := product.start(t)
 			for _, b := range slices.Concat(behaviours, binlogBehaviours, walBehaviours, faultBehaviours) {
 				if strings.HasPrefix(product.name, b.on) {
-					t.Run(b.name, func(t *testing.T) { b.try(newScene(t, server, testenv.Redis(t).URL, shop...)) })
+					t.Run(b.name, func(t *testing.T) { b.try(newScene(t, server, shop...)) })
 				}
 			}
 		})

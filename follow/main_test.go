@@ -2,12 +2,9 @@ package follow_test
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/exec"
 	"strings"
@@ -20,6 +17,7 @@ import (
 	"github.com/cachedsql/cachedsql/follow"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
 
 // jobVariable makes the test binary a follower process. It holds a driver's name and a DSN.
@@ -62,13 +60,13 @@ type scene struct {
 	// params are the cache's, and account is the follower's, with no more rights than the manual asks for.
 	params  []string
 	account *testenv.Database
-	log     logBuffer
+	log     testenv.Log
 }
 
-func newScene(t testing.TB, server *testenv.Server, redisURL string, schema ...string) *scene {
+func newScene(t testing.TB, server *testenv.Server, schema ...string) *scene {
 	t.Helper()
 	s := &scene{TB: t, Database: server.NewDatabase(t)}
-	s.params = []string{"cache_redis=" + redisURL, "cache_prefix=" + rand.Text(), "cache_ttl=10m", "cache_no_polling=true"}
+	s.params = testenv.OnRedis(t, "cache_ttl=10m", "cache_no_polling=true")
 	s.Exec(t, schema...)
 	s.account = s.NewUser(t)
 	if s.postgres() {
@@ -91,7 +89,7 @@ func newScene(t testing.TB, server *testenv.Server, redisURL string, schema ...s
 func (s *scene) postgres() bool { return s.Family == sqltext.PostgreSQL }
 
 func (s *scene) options() follow.Options {
-	return follow.Options{Cache: cachedsql.Options{Logger: slog.New(slog.NewTextHandler(&s.log, nil))}}
+	return follow.Options{Cache: cachedsql.Options{Logger: s.log.Logger()}}
 }
 
 // follow starts a follower, and returns once it is following.
@@ -177,10 +175,8 @@ func (s *scene) read(db *sql.DB, query string) string {
 // look reads through the cache, and reports whether that was a hit.
 func (s *scene) look(query string) (result string, hit bool) {
 	s.Helper()
-	cache, _ := cachedsql.From(s.cached)
-	before := cache.Stats()
-	result = s.read(s.cached, query)
-	return result, cache.Stats().Hits > before.Hits
+	hit = cachetest.Hit(s.cached, func() { result = s.read(s.cached, query) })
+	return result, hit
 }
 
 // settled waits until each query is a hit with the database's answer.
@@ -188,7 +184,7 @@ func (s *scene) settled(queries ...string) {
 	s.Helper()
 	for _, query := range queries {
 		want := s.read(s.plain, query)
-		s.eventually(query+" to be a hit with "+want, func() bool {
+		s.eventually(query+" is a hit with "+want, func() bool {
 			got, hit := s.look(query)
 			return hit && got == want
 		})
@@ -217,7 +213,7 @@ func (s *scene) shows(queries []string, statements ...string) {
 func (s *scene) keeps(queries []string, action func(round int)) {
 	s.Helper()
 	round := 0
-	s.eventually(fmt.Sprintf("%q to stay cached", queries), func() bool {
+	s.eventually(fmt.Sprintf("%q stay cached", queries), func() bool {
 		s.settled(queries...)
 		round++
 		action(round)
@@ -232,31 +228,10 @@ func (s *scene) keeps(queries []string, action func(round int)) {
 
 func (s *scene) eventually(what string, met func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !met(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			s.Fatalf("gave up waiting for %s", what)
-		}
-	}
+	testenv.Within(30*time.Second)(s.TB, what, met)
 }
 
 func (s *scene) logs(text string) {
 	s.Helper()
-	s.eventually("the log to say "+text, func() bool { return strings.Contains(s.log.String(), text) })
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
+	s.eventually("the log says "+text, func() bool { return strings.Contains(s.log.String(), text) })
 }

@@ -2,7 +2,6 @@ package follow_test
 
 import (
 	"context"
-	"crypto/rand"
 	"strings"
 	"testing"
 
@@ -18,7 +17,7 @@ func start(t *testing.T, driver, dsn string) error {
 }
 
 func startAs(t *testing.T, d *testenv.Database) error {
-	return start(t, d.Cached, d.With("cache_redis="+testenv.Redis(t).URL, "cache_prefix="+rand.Text()))
+	return start(t, d.Cached, d.With(testenv.OnRedis(t)...))
 }
 
 func wantError(t *testing.T, err error, secret string, parts ...string) {

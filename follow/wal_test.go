@@ -36,7 +36,7 @@ var walBehaviours = []behaviour{
 			s.check(err)
 			for range 3 { // looks at the catalog
 				since := s.scalar("SELECT clock_timestamp()::text")
-				s.eventually("a look at the catalog", func() bool {
+				s.eventually("the follower looks at the catalog", func() bool {
 					return s.scalar("SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'WITH schemas%' AND query_start > '"+since+"'") != "0"
 				})
 			}
@@ -54,7 +54,7 @@ var walBehaviours = []behaviour{
 		release := func() { s.write("ALTER SYSTEM RESET synchronous_standby_names", "SELECT pg_reload_conf()") }
 		defer release()
 		var committed <-chan error
-		s.eventually("a commit to wait", func() bool {
+		s.eventually("a commit waits", func() bool {
 			if committed == nil || len(committed) > 0 { // The setting takes a moment to apply.
 				committed = s.writeInBackground(bump1)
 			}
@@ -71,18 +71,18 @@ var walBehaviours = []behaviour{
 		process, kill := s.spawn()
 		s.write(bump1)
 		moved := fmt.Sprintf("%s AND confirmed_flush_lsn >= '%s'", slots, s.scalar("SELECT pg_current_wal_lsn()::text"))
-		s.eventually("the slot to move on", func() bool { return s.scalar(moved) == "1" })
+		s.eventually("the slot moves on", func() bool { return s.scalar(moved) == "1" })
 
 		s.settled(counter1)
 		s.check(process.Signal(syscall.SIGSTOP))
-		s.eventually("the slot to go", func() bool { time.Sleep(100 * time.Millisecond); return s.scalar(slots) == "0" })
+		s.eventually("the slot is gone", func() bool { time.Sleep(100 * time.Millisecond); return s.scalar(slots) == "0" })
 		s.write(bump1)
 		s.check(process.Signal(syscall.SIGCONT))
 		s.settled(counter1)
 
-		s.eventually("a new slot", func() bool { return s.scalar(slots) == "1" })
+		s.eventually("there is a new slot", func() bool { return s.scalar(slots) == "1" })
 		kill()
-		s.eventually("the slot to go", func() bool { return s.scalar(slots) == "0" })
+		s.eventually("the slot is gone", func() bool { return s.scalar(slots) == "0" })
 	}},
 }
 

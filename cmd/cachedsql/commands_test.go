@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto/rand"
 	"database/sql"
 	"log/slog"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
 
 func shop(t *testing.T, s *testenv.Server) *testenv.Database {
@@ -34,12 +34,7 @@ type app struct {
 
 func startApp(t *testing.T, d *testenv.Database, params ...string) app {
 	t.Helper()
-	in := invocation{driver: d.Cached, dsn: d.With(params...)}
-	db, cache, err := in.open(cachedsql.Options{NoPolling: true, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { db.Close() })
+	db, cache := cachetest.Open(t, d.Cached, d.With(params...), cachedsql.Options{NoPolling: true, Logger: slog.New(slog.DiscardHandler)})
 	a := app{t, db, cache}
 	a.hits(price, 100)
 	a.hits(visits, 1)
@@ -50,12 +45,13 @@ func startApp(t *testing.T, d *testenv.Database, params ...string) app {
 func (a app) hits(query string, want int) (misses uint64) {
 	a.t.Helper()
 	before := a.cache.Stats()
-	for deadline := time.Now().Add(20 * time.Second); a.cache.Stats().Hits == before.Hits; time.Sleep(5 * time.Millisecond) {
+	testenv.Within(20*time.Second)(a.t, query+" is a hit", func() bool {
 		var got int
-		if err := a.db.QueryRow(query).Scan(&got); err != nil || got != want || time.Now().After(deadline) {
-			a.t.Fatalf("%s gave %d, %v; want a hit with %d", query, got, err, want)
+		if err := a.db.QueryRow(query).Scan(&got); err != nil || got != want {
+			a.t.Fatalf("%s gave %d, %v; want %d", query, got, err, want)
 		}
-	}
+		return a.cache.Stats().Hits > before.Hits
+	})
 	return a.cache.Stats().Misses - before.Misses
 }
 
@@ -63,19 +59,14 @@ func on(d *testenv.Database, command string, params []string, more ...string) []
 	return append([]string{command, "--driver", d.Cached, "--dsn", d.With(params...)}, more...)
 }
 
-func onRedis(url string) []string {
-	return []string{"cache_redis=" + url, "cache_prefix=" + rand.Text()}
-}
-
 func eachServer(t *testing.T, f func(*testing.T, *testenv.Server)) {
 	t.Parallel()
-	t.Run("mariadb", func(t *testing.T) { t.Parallel(); f(t, testenv.MariaDB(t)) })
-	t.Run("postgres", func(t *testing.T) { t.Parallel(); f(t, testenv.PostgreSQL(t)) })
+	testenv.Both(t, func(t *testing.T, s *testenv.Server) { t.Parallel(); f(t, s) })
 }
 
 func TestLookingDisturbsNobody(t *testing.T) {
 	eachServer(t, func(t *testing.T, s *testenv.Server) {
-		for _, params := range [][]string{nil, onRedis(testenv.Redis(t).URL)} {
+		for _, params := range [][]string{nil, testenv.OnRedis(t)} {
 			d := shop(t, s)
 			if idle := decode[cachedsql.Status](t, cli(t, on(d, "status", params, "--json")...)); idle.Processes != 0 || idle.Owned {
 				t.Errorf("with no application the status is %+v", idle)
@@ -100,13 +91,13 @@ func TestLookingDisturbsNobody(t *testing.T) {
 func TestInvalidateReachesTheApplication(t *testing.T) {
 	t.Parallel()
 	redis := testenv.Redis(t)
-	shared, cut := onRedis(redis.URL), testenv.NewProxy(t, redis.Addr)
+	shared, cut := testenv.OnRedisAt(redis.URL), testenv.NewProxy(t, redis.Addr)
 	cut.Cut()
 	for name, c := range map[string]struct{ app, command []string }{
 		"the same Redis":               {shared, shared},
 		"no Redis":                     {nil, nil},
-		"Redis out of reach":           {shared, onRedis("redis://" + cut.Addr)},
-		"another prefix":               {shared, onRedis(redis.URL)},
+		"Redis out of reach":           {shared, testenv.OnRedisAt("redis://" + cut.Addr)},
+		"another prefix":               {shared, testenv.OnRedisAt(redis.URL)},
 		"cache_redis left out":         {shared, nil},
 		"an application without Redis": {nil, shared},
 	} {
@@ -127,7 +118,7 @@ func TestInvalidateReachesTheApplication(t *testing.T) {
 
 func TestInvalidateThroughRedisSparesOtherTablesUnlessToldAll(t *testing.T) {
 	t.Parallel()
-	d, params := shop(t, testenv.PostgreSQL(t)), onRedis(testenv.Redis(t).URL)
+	d, params := shop(t, testenv.PostgreSQL(t)), testenv.OnRedis(t)
 	a := startApp(t, d, params...)
 	cli(t, on(d, "invalidate", params, "nothing")...).want(t, exitFailure, `no table "nothing"`)
 	// A stall of the machine can void everything too.
@@ -158,7 +149,7 @@ func TestRedisDownFailsStatusButNotExplain(t *testing.T) {
 	t.Parallel()
 	cut := testenv.NewProxy(t, testenv.Redis(t).Addr)
 	cut.Cut()
-	d, params := shop(t, testenv.PostgreSQL(t)), onRedis("redis://"+cut.Addr)
+	d, params := shop(t, testenv.PostgreSQL(t)), testenv.OnRedisAt("redis://"+cut.Addr)
 	cli(t, on(d, "status", params)...).want(t, exitFailure, "out of reach", "check the server and cache_redis", "Fence        down")
 	cli(t, on(d, "doctor", params)...).want(t, exitFailure, "fail  health", "ok    grants")
 	cli(t, on(d, "explain", params, price)...).want(t, 0, "Cached")
@@ -173,7 +164,7 @@ func TestDoctorSaysWhatToChange(t *testing.T) {
 	d := shop(t, testenv.MariaDB(t))
 	d.Exec(t, "CREATE VIEW cheap AS SELECT id FROM item WHERE price < 10")
 
-	o := cli(t, on(d.NewUser(t), "doctor", onRedis("redis://app:word@"+far.Addr), "--json")...)
+	o := cli(t, on(d.NewUser(t), "doctor", testenv.OnRedisAt("redis://app:word@"+far.Addr), "--json")...)
 	o.want(t, exitFailure, "grant SHOW VIEW", "+get +set", "volatile-lru", "next to the application")
 	if findings := decode[[]finding](t, o); slices.ContainsFunc(findings[1:], func(f finding) bool { return f.Verdict == passed }) {
 		t.Errorf("got %+v", findings)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"io"
 	"strings"
 	"testing"
@@ -28,7 +27,7 @@ func TestFollowNamesTheFixAndThenRunsUntilInterrupted(t *testing.T) {
 	args := []string{"follow", "--driver", d.Cached, "--publication", "Our's", "--json", "--dsn"}
 	cli(t, append(args, d.DSN)...).want(t, exitFailure, "cache_redis")
 
-	args = append(args, d.With("cache_redis="+testenv.Redis(t).URL, "cache_prefix="+rand.Text()))
+	args = append(args, d.With(testenv.OnRedis(t)...))
 	const fix = `CREATE PUBLICATION "Our's" FOR ALL TABLES`
 	cli(t, args...).want(t, exitFailure, fix)
 	d.Exec(t, fix)

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -54,8 +52,7 @@ func TestLeavesServersAsTheyWere(t *testing.T) {
 	})
 	t.Run("postgres and redis", func(t *testing.T) {
 		d, server := testenv.PostgreSQL(t).NewDatabase(t), testenv.StartRedis(t)
-		client := redis.NewClient(&redis.Options{Addr: server.Addr})
-		defer client.Close()
+		client := server.Client(t)
 		if err := client.Set(t.Context(), "mine", 1, 0).Err(); err != nil {
 			t.Fatal(err)
 		}

@@ -12,6 +12,8 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
+var eventually = testenv.Within(20 * time.Second)
+
 func request(t *testing.T, s *shop, method, path string, status int) string {
 	t.Helper()
 	w := httptest.NewRecorder()
@@ -41,11 +43,7 @@ func TestOnlyTheCardOfAChangedRowIsRenderedAgain(t *testing.T) {
 
 		// On a busy machine the cache may step aside for a moment. The page must be right regardless.
 		for _, left := range []string{"11 in", "10 in", "9 in", "8 in"} {
-			for deadline := time.Now().Add(20 * time.Second); page("Cup &amp; saucer") != 0; {
-				if time.Now().After(deadline) {
-					t.Fatal("the cards are never cached")
-				}
-			}
+			eventually(t, "the cards are cached", func() bool { return page("Cup &amp; saucer") == 0 })
 			request(t, s, "POST", "/products/1/buy", http.StatusSeeOther)
 			if page(left) == 1 {
 				request(t, s, "POST", "/products/9/buy", http.StatusConflict)

@@ -16,12 +16,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/cachedsql/cachedsql"
-	_ "github.com/cachedsql/cachedsql/cachedmysql"
-	_ "github.com/cachedsql/cachedsql/cachedpgx"
-	_ "github.com/cachedsql/cachedsql/cachedsqlite"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
 
 var (
@@ -70,8 +67,7 @@ type tally struct {
 }
 
 func (total *tally) add(db *sql.DB) {
-	cache, _ := cachedsql.From(db)
-	stats := cache.Stats()
+	stats := cachetest.Stats(db)
 	total.reads += stats.Hits + stats.Misses + stats.Bypasses
 	total.hits += stats.Hits
 	total.sharedHits += stats.SharedHits

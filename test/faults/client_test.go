@@ -11,13 +11,8 @@ import (
 
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/cachedmysql"
-	"github.com/cachedsql/cachedsql/cachedpgx"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
-
-var connectors = map[string]func(string, cachedsql.Options) (*cachedsql.Connector, error){
-	"cachedmysql": cachedmysql.NewConnector,
-	"cachedpgx":   cachedpgx.NewConnector,
-}
 
 // ownClient is a driver for peers that, as an application may, pass a go-redis client of their own with its
 // default timeouts and retries. Its DSN is a caching driver's name, a Redis URL and a DSN, with spaces between.
@@ -35,7 +30,7 @@ func (ownClient) OpenConnector(name string) (driver.Connector, error) {
 	if err != nil {
 		return nil, err
 	}
-	return connectors[parts[0]](parts[2], cachedsql.Options{Redis: client})
+	return cachetest.NewConnector(parts[0], parts[2], cachedsql.Options{Redis: client})
 }
 
 func defaultClient(url string) (redis.UniversalClient, error) {

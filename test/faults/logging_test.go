@@ -1,51 +1,27 @@
 package faults
 
 import (
-	"database/sql"
-	"log/slog"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
 
 // A logbook keeps the lines that a cache logs.
-type logbook struct {
-	mu    sync.Mutex
-	lines []string
-}
-
-func (b *logbook) Write(line []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.lines = append(b.lines, string(line))
-	return len(line), nil
-}
-
-func (b *logbook) find(text string) (lines []string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, line := range b.lines {
-		if strings.Contains(line, text) {
-			lines = append(lines, line)
-		}
-	}
-	return lines
-}
+type logbook struct{ testenv.Log }
 
 func (b *logbook) await(t testing.TB, text string) string {
 	t.Helper()
 	defer func() {
 		if t.Failed() {
-			t.Log(b.find(""))
+			t.Log(b.String())
 		}
 	}()
-	await(t, "the cache logs: "+text, func() bool { return len(b.find(text)) > 0 })
-	return b.find(text)[0]
+	await(t, "the cache logs: "+text, func() bool { return len(b.Find(text)) > 0 })
+	return b.Find(text)[0]
 }
 
 // once expects one line with each text. A stall of the machine is a change of state too, and adds more.
@@ -53,8 +29,8 @@ func (b *logbook) once(t *trial, texts ...string) {
 	t.Helper()
 	for _, text := range texts {
 		b.await(t, text)
-		if n := len(b.find(text)); n > 1 {
-			t.spoil("%q was logged %d times in %q", text, n, b.find(""))
+		if n := len(b.Find(text)); n > 1 {
+			t.spoil("%q was logged %d times in %q", text, n, b.String())
 		}
 	}
 }
@@ -63,11 +39,7 @@ func (b *logbook) once(t *trial, texts ...string) {
 func openLogged(t testing.TB, d *testenv.Database, redisURL string) (*peer.Session, *logbook) {
 	t.Helper()
 	book := &logbook{}
-	connector, err := connectors[d.Cached](d.DSN, cachedsql.Options{RedisURL: redisURL, Logger: slog.New(slog.NewTextHandler(book, nil))})
-	if err != nil {
-		t.Fatal(err)
-	}
-	db := sql.OpenDB(connector)
+	db, _ := cachetest.Open(t, d.Cached, d.DSN, cachedsql.Options{RedisURL: redisURL, Logger: book.Logger()})
 	session := peer.NewSession(db)
 	t.Cleanup(session.Close)
 	if err := db.PingContext(t.Context()); err != nil {
@@ -121,7 +93,7 @@ func TestRefusalsAreLoggedOnceWithTheirCause(t *testing.T) {
 				node.Do(c.relent...)
 				s.recovers(handle, recovery)
 				log.once(t, c.says, "the log is within reach again")
-				if lines := log.find("secret"); lines != nil {
+				if lines := log.Find("secret"); lines != nil {
 					t.Errorf("the password was logged: %q", lines)
 				}
 			})

@@ -26,8 +26,6 @@ const (
 	recovery = 5 * time.Second
 	// openLife is how long a write whose outcome is unknown keeps its tables uncached.
 	openLife = 30 * time.Second
-	// patience bounds every wait for something that must happen.
-	patience = time.Minute
 
 	logKey = "cachedsql:log"
 )
@@ -118,14 +116,8 @@ func dsn(d *testenv.Database, redisURL string, params ...string) string {
 	return d.With(params...)
 }
 
-func await(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
+// await bounds every wait for something that must happen.
+var await = testenv.Within(time.Minute)
 
 // opens counts the open writes in a server's log, and those of them that are standing opens.
 func opens(t testing.TB, node *testenv.RedisNode) (all, standing int) {

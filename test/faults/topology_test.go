@@ -21,7 +21,7 @@ func secured(t *trial, d *testenv.Database, layout testenv.RedisLayout) *testenv
 	defer handle.Close()
 	await(t, "the cache has been refused", func() bool {
 		handle.Do(peer.Command{SQL: "SELECT id FROM denied"}) // An idle cache does not try again.
-		return log.find("Redis denies a command") != nil
+		return log.Find("Redis denies a command") != nil
 	})
 	rules := []string{"~cachedsql:*"}
 	for word := range strings.FieldsSeq(log.await(t, "Redis denies a command")) {

@@ -32,7 +32,7 @@ func threeProcesses(t *testing.T, s *testenv.Server, redis *testenv.RedisServer)
 	d := s.NewDatabase(t)
 	dsn := d.DSN
 	if redis != nil {
-		dsn = d.With("cache_redis="+redis.URL, "cache_prefix="+d.Name)
+		dsn = d.With(testenv.OnRedisAt(redis.URL)...)
 	}
 	cached := []history.Process{
 		{Name: "direct", Driver: d.Cached, DSN: dsn, Role: history.Both},

@@ -13,7 +13,7 @@ import (
 
 func (a *app) explain(ctx context.Context, query string, args ...any) *cachedsql.Explanation {
 	a.t.Helper()
-	return must(a.Explain(ctx, a.d.Rebind(query), args...))
+	return testenv.Must(a.Explain(ctx, a.d.Rebind(query), args...))
 }
 
 func TestExplainAgreesWithWhatHappensAndRunsNothing(t *testing.T) {
@@ -37,7 +37,7 @@ func TestExplainAgreesWithWhatHappensAndRunsNothing(t *testing.T) {
 			case "":
 				a.hit(query, 4)
 			case "write":
-				if got := must(rowsOf(t.Context(), d.Open(t), d.Rebind(price), 4)); got != "300" {
+				if got := testenv.Must(rowsOf(t.Context(), d.Open(t), d.Rebind(price), 4)); got != "300" {
 					t.Errorf("the write ran: the price is %s", got)
 				}
 			default:

@@ -4,20 +4,15 @@ package observe
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"fmt"
-	"log/slog"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/cachedmysql"
-	"github.com/cachedsql/cachedsql/cachedpgx"
-	"github.com/cachedsql/cachedsql/cachedsqlite"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
 
@@ -37,8 +32,7 @@ func shop(t *testing.T, s *testenv.Server) *testenv.Database {
 // eachServer leaves out SQLite, and each has it too.
 func eachServer(t *testing.T, f func(*testing.T, *testenv.Database)) {
 	t.Parallel()
-	t.Run("mariadb", func(t *testing.T) { t.Parallel(); f(t, shop(t, testenv.MariaDB(t))) })
-	t.Run("postgres", func(t *testing.T) { t.Parallel(); f(t, shop(t, testenv.PostgreSQL(t))) })
+	testenv.Both(t, func(t *testing.T, s *testenv.Server) { t.Parallel(); f(t, shop(t, s)) })
 }
 
 func each(t *testing.T, f func(*testing.T, *testenv.Database)) {
@@ -46,43 +40,20 @@ func each(t *testing.T, f func(*testing.T, *testenv.Database)) {
 	t.Run("sqlite", func(t *testing.T) { t.Parallel(); f(t, shop(t, testenv.SQLite(t))) })
 }
 
-func onRedis(t *testing.T) []string {
-	return []string{"cache_redis=" + testenv.Redis(t).URL, "cache_prefix=" + rand.Text()}
-}
-
 // An app is a cached handle with its log. It does not poll, so outside writes go unnoticed.
 type app struct {
 	*cachedsql.Cache
-	t  *testing.T
-	d  *testenv.Database
-	db *sql.DB
-
-	mu  sync.Mutex
-	log strings.Builder
+	t   *testing.T
+	d   *testenv.Database
+	db  *sql.DB
+	log testenv.Log
 }
 
 func open(t *testing.T, d *testenv.Database, params ...string) *app {
 	t.Helper()
 	a := &app{t: t, d: d}
-	connect := map[string]func(string, cachedsql.Options) (*cachedsql.Connector, error){
-		"cachedmysql": cachedmysql.NewConnector, "cachedpgx": cachedpgx.NewConnector, "cachedsqlite": cachedsqlite.NewConnector,
-	}[d.Cached]
-	connector := must(connect(d.With(params...), cachedsql.Options{NoPolling: true, Logger: slog.New(slog.NewTextHandler(a, nil))}))
-	a.Cache, a.db = connector.Cache(), sql.OpenDB(connector)
-	t.Cleanup(func() { a.db.Close() })
+	a.db, a.Cache = cachetest.Open(t, d.Cached, d.With(params...), cachedsql.Options{NoPolling: true, Logger: a.log.Logger()})
 	return a
-}
-
-func (a *app) Write(line []byte) (int, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.log.Write(line)
-}
-
-func (a *app) logged() string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.log.String()
 }
 
 // run returns the rows of a statement as text, and the one event that it must cause.
@@ -105,7 +76,7 @@ func rowsOf(ctx context.Context, db *sql.DB, query string, args ...any) (string,
 	defer rows.Close()
 	var all []string
 	for rows.Next() {
-		cells := make([]any, len(must(rows.Columns())))
+		cells := make([]any, len(testenv.Must(rows.Columns())))
 		for i := range cells {
 			cells[i] = new(string)
 		}
@@ -130,19 +101,5 @@ func (a *app) hit(query string, args ...any) (rows string) {
 	return rows
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // eventually also repeats scenes that a stall of the machine has spoilt by voiding all entries.
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(40 * time.Second); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
+var eventually = testenv.Within(40 * time.Second)

@@ -47,7 +47,7 @@ func TestStatsGoByShapeAndTableAndBlameTheWrite(t *testing.T) {
 
 func TestHitsCountByTierAndAnotherProcessIsNotBlamedOnUs(t *testing.T) {
 	t.Parallel()
-	d, redis := shop(t, testenv.PostgreSQL(t)), onRedis(t)
+	d, redis := shop(t, testenv.PostgreSQL(t)), testenv.OnRedis(t)
 	one, two := open(t, d, redis...), open(t, d, redis...)
 	id := 100
 	eventually(t, "an entry is shared", func() bool {
@@ -94,8 +94,8 @@ func TestNoValueReachesStatsEventsOrLogs(t *testing.T) {
 			return a.Stats().Differences > 0 || d.Plain == "sqlite"
 		})
 
-		all := fmt.Sprintf("%+v %+v %+v %+v %+v %s", told, e, a.Stats(), a.StatementStats(), a.TableStats(), a.logged())
-		if strings.Contains(all, "hunter2") || strings.Contains(all, "31337") || strings.Contains(all, "3.1337") || !strings.Contains(a.logged(), "name IN (?)") {
+		all := fmt.Sprintf("%+v %+v %+v %+v %+v %s", told, e, a.Stats(), a.StatementStats(), a.TableStats(), a.log.String())
+		if strings.Contains(all, "hunter2") || strings.Contains(all, "31337") || strings.Contains(all, "3.1337") || !strings.Contains(a.log.String(), "name IN (?)") {
 			t.Errorf("got %s", all)
 		}
 	})

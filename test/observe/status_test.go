@@ -11,22 +11,22 @@ import (
 func (a *app) await(what string, condition func(s *cachedsql.Status, problems string) bool) {
 	a.t.Helper()
 	eventually(a.t, what, func() bool {
-		s := must(a.Status(a.t.Context()))
+		s := testenv.Must(a.Status(a.t.Context()))
 		return condition(s, strings.Join(s.Problems, " "))
 	})
 }
 
 func TestStatusShowsProcessesAndTheirOpenWrites(t *testing.T) {
 	eachServer(t, func(t *testing.T, d *testenv.Database) {
-		redis := onRedis(t)
+		redis := testenv.OnRedis(t)
 		one, two := open(t, d, redis...), open(t, d, redis...)
 		one.hit(price, 1)
 		two.hit(price, 1)
 		// Another database on the same log has its own count.
 		open(t, shop(t, d.Server), redis...).hit(price, 1)
 
-		lock := must(d.Open(t).Begin())
-		must(lock.Exec("UPDATE item SET price = 1 WHERE id = 1"))
+		lock := testenv.Must(d.Open(t).Begin())
+		testenv.Must(lock.Exec("UPDATE item SET price = 1 WHERE id = 1"))
 		done := make(chan error)
 		go func() {
 			_, err := two.db.Exec("UPDATE item SET price = 2 WHERE id = 1")
@@ -35,17 +35,17 @@ func TestStatusShowsProcessesAndTheirOpenWrites(t *testing.T) {
 		one.await("the write shows", func(s *cachedsql.Status, problems string) bool {
 			return s.OpenWrites == 1 && s.OldestWrite > 0 && s.Processes == 2 && problems == "" && s.Redis.RoundTrip > 0 && s.Redis.UsedBytes > 0
 		})
-		must(0, lock.Rollback())
-		must(0, <-done)
+		testenv.Must(0, lock.Rollback())
+		testenv.Must(0, <-done)
 		one.await("the write is over", func(s *cachedsql.Status, _ string) bool {
-			return s.OpenWrites == 0 && s.Position >= 2 && s.Epoch == must(two.Status(t.Context())).Epoch
+			return s.OpenWrites == 0 && s.Position >= 2 && s.Epoch == testenv.Must(two.Status(t.Context())).Epoch
 		})
 	})
 }
 
 func TestStatusShowsAnOutageOnBothSidesOfTheFence(t *testing.T) {
 	eachServer(t, func(t *testing.T, d *testenv.Database) {
-		redis, proxy := onRedis(t), testenv.NewProxy(t, testenv.Redis(t).Addr)
+		redis, proxy := testenv.OnRedis(t), testenv.NewProxy(t, testenv.Redis(t).Addr)
 		reader, writer := open(t, d, redis...), open(t, d, "cache_redis=redis://"+proxy.Addr, redis[1])
 		proxy.Cut()
 		writer.run("UPDATE item SET price = 1 WHERE id = 1")
@@ -66,7 +66,7 @@ func TestStatusNoticesAnOwnerBesideRedis(t *testing.T) {
 		alone.await("it owns the database", func(s *cachedsql.Status, problems string) bool {
 			return s.Log == "process" && s.Owned && s.Processes == 1 && problems == ""
 		})
-		open(t, d, onRedis(t)...).await("the owner is a problem", func(_ *cachedsql.Status, problems string) bool {
+		open(t, d, testenv.OnRedis(t)...).await("the owner is a problem", func(_ *cachedsql.Status, problems string) bool {
 			return strings.Contains(problems, "A process without cache_redis")
 		})
 	})

@@ -25,11 +25,11 @@ func (a *app) plant(query string, writes ...string) (differences uint64) {
 		a.run("INSERT INTO item VALUES (1, 7, 100, 'a'), (2, 7, 200, 'b'), (3, 8, 200, 'c'), (4, 8, 300, 'd')")
 		cached := a.hit(query)
 		for _, write := range writes {
-			must(plain.Exec(write))
+			testenv.Must(plain.Exec(write))
 		}
 		before := a.Stats()
 		got, e := a.run(query)
-		if want := must(rowsOf(a.t.Context(), plain, query)); got != want || got == cached {
+		if want := testenv.Must(rowsOf(a.t.Context(), plain, query)); got != want || got == cached {
 			a.t.Fatalf("%s gave %q, then %q; the database has %q", query, cached, got, want)
 		}
 		differences = a.Stats().Differences - before.Differences
@@ -42,7 +42,7 @@ func (a *app) plant(query string, writes ...string) (differences uint64) {
 
 func TestVerifyCatchesAnOutsideWriteAndInvalidatesEverywhere(t *testing.T) {
 	eachServer(t, func(t *testing.T, d *testenv.Database) {
-		redis := onRedis(t)
+		redis := testenv.OnRedis(t)
 		a, other := open(t, d, append(redis, "cache_verify=1")...), open(t, d, redis...)
 		eventually(t, "the write is caught", func() bool {
 			other.hit(price, 1)
@@ -51,10 +51,10 @@ func TestVerifyCatchesAnOutsideWriteAndInvalidatesEverywhere(t *testing.T) {
 			a.run(price, 1)
 			return a.Stats().Differences > 0
 		})
-		if got, want := other.hit(price, 1), must(rowsOf(t.Context(), d.Open(t), d.Rebind(price), 1)); got != want {
+		if got, want := other.hit(price, 1), testenv.Must(rowsOf(t.Context(), d.Open(t), d.Rebind(price), 1)); got != want {
 			t.Errorf("the other process has %s, and the database %s", got, want)
 		}
-		if log := a.logged(); !strings.Contains(log, "differs from the database's") || !strings.Contains(log, price) {
+		if log := a.log.String(); !strings.Contains(log, "differs from the database's") || !strings.Contains(log, price) {
 			t.Errorf("the log is %s", log)
 		}
 	})
@@ -113,7 +113,7 @@ func TestShadowModeAnswersFromTheDatabaseAndCountsWhatCachingWouldDo(t *testing.
 		}
 		builds := 0
 		for range 2 {
-			must(cachedsql.Fetch(t.Context(), a.Cache, "page", 0, func(context.Context) (int, error) { builds++; return 1, nil }))
+			testenv.Must(cachedsql.Fetch(t.Context(), a.Cache, "page", 0, func(context.Context) (int, error) { builds++; return 1, nil }))
 		}
 		if s := a.Stats(); builds != 2 || s.BypassReasons["cache off"] > 0 || s.Hits < 4 || s.Verified <= s.Differences || s.Saved <= 0 {
 			t.Errorf("got %+v", s)
@@ -177,10 +177,10 @@ func TestVerifyReportsNothingUnderAMixedLoadInTwoProcesses(t *testing.T) {
 		for i := range statements {
 			statements[i] = d.Rebind(statements[i])
 		}
-		dsn := d.With(append(onRedis(t), "cache_verify=1")...)
+		dsn := d.With(testenv.OnRedis(t, "cache_verify=1")...)
 		peers := []*peer.Peer{peer.Start(t, d.Cached, dsn), peer.Start(t, d.Cached, dsn)}
 		for _, p := range peers {
-			must(0, mixedLoad.Start(p, statements))
+			testenv.Must(0, mixedLoad.Start(p, statements))
 		}
 		for _, p := range peers {
 			eventually(t, "enough hits have been verified among writes", func() bool {

@@ -15,6 +15,7 @@ import (
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
 
 // A tracer records otelsql's spans.
@@ -69,15 +70,10 @@ func exercise(t *testing.T, d *testenv.Database, db *sql.DB, cache *cachedsql.Ca
 	return cache.Stats()
 }
 
-// cachingDriver returns the driver that the database's package registers.
-func cachingDriver(t *testing.T, d *testenv.Database) *cachedsql.Driver {
-	return d.OpenCached(t).Driver().(*cachedsql.Driver)
-}
-
 func TestOtelsqlAboveTracesHitsToo(t *testing.T) {
 	t.Parallel()
 	eachDatabase(t, func(t *testing.T, d *testenv.Database) {
-		connector, err := cachingDriver(t, d).NewConnector(cachedDSN(t, d), cachedsql.Options{})
+		connector, err := cachetest.NewConnector(d.Cached, cachedDSN(t, d), cachedsql.Options{})
 		must(t, err)
 		tr := newTracer()
 		db, cache := traceAbove(connector, tr.options...)
@@ -90,7 +86,7 @@ func TestOtelsqlCommentsAboveLeaveNothingToHit(t *testing.T) {
 	t.Parallel()
 	d := testenv.SQLite(t).NewDatabase(t)
 	createAuthors(t, d)
-	connector, err := cachingDriver(t, d).NewConnector(d.DSN, cachedsql.Options{})
+	connector, err := cachetest.NewConnector(d.Cached, d.DSN, cachedsql.Options{})
 	must(t, err)
 	db, cache := traceAbove(connector, newTracer(commenter...).options...)
 	closeAtEnd(t, db)
@@ -133,7 +129,7 @@ func TestOtelsqlBelowTracesWhatReachesTheDatabase(t *testing.T) {
 				}
 				traced, err := tracedConnector(plain, d.DSN, tr.options...)
 				must(t, err)
-				connector, err := cachingDriver(t, d).Wrap(traced, opts)
+				connector, err := d.OpenCached(t).Driver().(*cachedsql.Driver).Wrap(traced, opts)
 				must(t, err)
 				stats := exercise(t, d, sql.OpenDB(connector), connector.Cache())
 				equal(t, "spans", tr.queries(tracedQuery), stats.Misses+stats.Bypasses)

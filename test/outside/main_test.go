@@ -8,12 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cachedsql/cachedsql"
-	_ "github.com/cachedsql/cachedsql/cachedmysql"
-	_ "github.com/cachedsql/cachedsql/cachedpgx"
-	_ "github.com/cachedsql/cachedsql/cachedsqlite"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
 
@@ -61,20 +58,17 @@ func (st *stage) exec(db *sql.DB, statement string) {
 	}
 }
 
-func stats(db *sql.DB) cachedsql.Stats {
-	cache, _ := cachedsql.From(db)
-	return cache.Stats()
-}
-
 // read returns a query's one value, or its error, as text.
 func read(db *sql.DB, query string) (value string, hit bool) {
-	before := stats(db).Hits
-	if err := db.QueryRow(query).Scan(&value); err != nil {
-		value = "error"
-	}
-	return value, stats(db).Hits > before
+	hit = cachetest.Hit(db, func() {
+		if err := db.QueryRow(query).Scan(&value); err != nil {
+			value = "error"
+		}
+	})
+	return value, hit
 }
 
+// eventually returns how long it waited. It polls slowly, since dozens of scenarios wait at once.
 func (st *stage) eventually(what string, met func() bool) time.Duration {
 	st.Helper()
 	began := time.Now()

@@ -6,10 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
 
@@ -73,17 +72,17 @@ func ownWritesKeepRowTags(t *testing.T, s *testenv.Server) {
 			}
 		}
 		st.warm(db, parts, "1")
-		misses := stats(db).Misses
+		misses := cachetest.Stats(db).Misses
 		st.warm(db, otherPrice, "200")
-		lost := stats(db).Misses - misses
+		lost := cachetest.Stats(db).Misses - misses
 		writer.Close()
 
 		st.polled(db)
-		misses = stats(db).Misses
+		misses = cachetest.Stats(db).Misses
 		st.warm(db, otherPrice, "200")
 		st.warm(db, parts, "1")
 		st.warm(db, price, fmt.Sprint(attempt))
-		if lost += stats(db).Misses - misses; lost == 1 {
+		if lost += cachetest.Stats(db).Misses - misses; lost == 1 {
 			return
 		}
 	}
@@ -139,8 +138,7 @@ func changeOutlivesItsPoller(t *testing.T, s *testenv.Server) {
 
 func lostBoardVoids(t *testing.T, s *testenv.Server) {
 	st := newStage(t, s, true)
-	db, client := st.open(st.user), redis.NewClient(&redis.Options{Addr: testenv.Redis(t).Addr})
-	defer client.Close()
+	db, client := st.open(st.user), testenv.Redis(t).Client(t)
 	st.warm(db, price, "100")
 	st.polled(db)
 	st.warm(db, price, "100")

@@ -318,7 +318,7 @@ func TestSetDeleteAndClearReachEveryProcess(t *testing.T) {
 	if b.read(ctx, item(1), 10) == cachedsql.Miss {
 		t.Error("Clear dropped a query's result")
 	}
-	commands := s.client(server).Info(ctx, "commandstats").Val()
+	commands := server.Client(s).Info(ctx, "commandstats").Val()
 	for command, want := range map[string]bool{"set:": true, "keys": false, "scan": false, "flush": false} {
 		if strings.Contains(commands, "cmdstat_"+command) != want {
 			t.Errorf("%s in:\n%s", command, commands)

@@ -14,10 +14,8 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/cachedmysql"
-	"github.com/cachedsql/cachedsql/cachedpgx"
-	"github.com/cachedsql/cachedsql/cachedsqlite"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
 
@@ -88,12 +86,8 @@ type app struct {
 // open returns a handle that has had a hit on the last item.
 func (s *site) open(opts cachedsql.Options) *app {
 	s.Helper()
-	connector, err := map[string]func(string, cachedsql.Options) (*cachedsql.Connector, error){
-		"cachedpgx": cachedpgx.NewConnector, "cachedmysql": cachedmysql.NewConnector, "cachedsqlite": cachedsqlite.NewConnector,
-	}[s.direct.Cached](s.dsn(), opts)
-	s.ok(err)
-	a := &app{s, connector.Cache(), sql.OpenDB(connector)}
-	s.Cleanup(func() { _ = a.db.Close() })
+	a := &app{site: s}
+	a.db, a.Cache = cachetest.Open(s, s.direct.Cached, s.dsn(), opts)
 	s.until("the handle caches", func() bool { return isHit(a.read(cachedsql.WithTTL(s.Context(), time.Minute), warmUp, 10*items)) })
 	return a
 }
@@ -131,6 +125,12 @@ func (a *app) read(ctx context.Context, query string, want int) (outcome cacheds
 	return outcome
 }
 
+// cache reads until the answer comes from memory.
+func (a *app) cache(ctx context.Context, query string, want int) {
+	a.Helper()
+	a.until("the query is a hit", func() bool { return a.read(ctx, query, want) == cachedsql.MemoryHit })
+}
+
 func (a *app) update(id, v int) {
 	a.Helper()
 	if _, err := a.db.Exec(fmt.Sprintf("UPDATE item SET v = %d WHERE id = %d", v, id)); err != nil {
@@ -149,11 +149,7 @@ func (s *site) ok(err error) {
 
 func (s *site) until(what string, holds func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
-		if s.Failed() || time.Now().After(deadline) {
-			s.Fatal("gave up waiting until", what)
-		}
-	}
+	testenv.Within(30*time.Second)(s, what, holds)
 }
 
 // attempt repeats a check of how much the cache saves, each time with another item: on a busy machine the cache

@@ -70,11 +70,6 @@ func TestRefreshGoesToTheDatabaseAndWarmsOtherProcesses(t *testing.T) {
 
 func staleItem(id int) string { return "/* @cache-stale 60 */ " + item(id) }
 
-func (a *app) cache(ctx context.Context, query string, want int) {
-	a.Helper()
-	a.until("the query is a hit", func() bool { return a.read(ctx, query, want) == cachedsql.MemoryHit })
-}
-
 func TestStaleResultIsServedOnlyWithTheHintWhileOneWorkerReloads(t *testing.T) {
 	a := onPostgreSQL(t).open(cachedsql.Options{})
 	for i, query := range []string{staleItem(1), item(2)} {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/store"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
 
@@ -200,7 +201,7 @@ func TestCallerInATransactionDoesNotWait(t *testing.T) {
 
 func TestOnlyCostlyQueriesTakeALock(t *testing.T) {
 	s := onPostgreSQL(t)
-	entries := &spy{Store: s.redisStore(testenv.Redis(t))}
+	entries := &spy{Store: store.Redis(testenv.Redis(t).Client(t))}
 	a := s.open(cachedsql.Options{Store: entries})
 	id := 0
 	locks := func() (n int64) {

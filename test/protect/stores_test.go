@@ -36,16 +36,6 @@ func (s *spy) Add(ctx context.Context, key string, value []byte, ttl time.Durati
 	return s.Store.Add(ctx, key, value, ttl)
 }
 
-func (s *site) client(server *testenv.RedisServer) *redis.Client {
-	client := redis.NewClient(&redis.Options{Addr: server.Addr})
-	s.Cleanup(func() { _ = client.Close() })
-	return client
-}
-
-func (s *site) redisStore(server *testenv.RedisServer) store.Store {
-	return store.Redis(s.client(server))
-}
-
 func TestNewProcessServesAWarmWorkingSetFromTheSharedTier(t *testing.T) {
 	s := onPostgreSQL(t)
 	old := s.open(cachedsql.Options{})
@@ -143,7 +133,7 @@ func loseANode(s *site, withGutter bool) {
 		s.Cleanup(func() { _ = ring.Close() })
 		opts := cachedsql.Options{Store: store.Redis(ring), MemoryBytes: -1, TTL: ttl}
 		if withGutter {
-			opts.Gutter = s.redisStore(gutter)
+			opts.Gutter = store.Redis(gutter.Client(s))
 		}
 		apps = append(apps, s.open(opts))
 	}
@@ -167,12 +157,12 @@ func loseANode(s *site, withGutter bool) {
 
 	s.attempt(func(int) string {
 		normal := load(phase)
-		s.ok(s.client(victim).Save(s.Context()).Err())
+		s.ok(victim.Client(s).Save(s.Context()).Err())
 		victim.Kill()
 		down := load(phase)
-		spare := s.client(gutter).DBSize(s.Context()).Val()
+		spare := gutter.Client(s).DBSize(s.Context()).Val()
 		victim.Restart()
-		old := s.client(victim).DBSize(s.Context()).Val()
+		old := victim.Client(s).DBSize(s.Context()).Val()
 		back := load(phase)
 		s.Logf("queries for 100 reads: %.1f normally, %.1f with the node down, %.1f once it is back with %d old entries; %d in the gutter; %d reads",
 			normal, down, back, old, spare, reads.Load())
@@ -204,7 +194,7 @@ func (f *freezer) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 func TestReadAfterOneThatFoundRedisFrozenDoesNotWaitForTheLog(t *testing.T) {
 	s := onPostgreSQL(t)
 	hook := &freezer{server: testenv.StartRedis(t)}
-	client := s.client(hook.server)
+	client := hook.server.Client(s)
 	client.AddHook(hook)
 	s.redisURL = ""
 	a := s.open(cachedsql.Options{Redis: client, MemoryBytes: -1})

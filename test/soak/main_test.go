@@ -10,8 +10,8 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/cachedpgx"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
 
 const (
@@ -37,13 +37,7 @@ func newDatabase(t *testing.T, rows int) *testenv.Database {
 
 func openCached(t *testing.T, d *testenv.Database, opts cachedsql.Options) (*sql.DB, *cachedsql.Cache) {
 	opts.Logger = slog.New(slog.DiscardHandler)
-	connector, err := cachedpgx.NewConnector(d.DSN, opts)
-	if err != nil {
-		t.Fatal(err)
-	}
-	db := sql.OpenDB(connector)
-	t.Cleanup(func() { _ = db.Close() })
-	return db, connector.Cache()
+	return cachetest.Open(t, d.Cached, d.DSN, opts)
 }
 
 func read(db *sql.DB, id int) error {

@@ -38,8 +38,7 @@ func TestMemoryLevelsOff(t *testing.T) {
 		t.Skip("a measurement: run make soak")
 	}
 	d, server := newDatabase(t, *keys), testenv.StartRedis(t)
-	admin := redis.NewClient(&redis.Options{Addr: server.Addr})
-	defer admin.Close()
+	admin := server.Client(t)
 
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()

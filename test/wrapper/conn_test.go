@@ -15,29 +15,30 @@ import (
 
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
 
 func TestHitsNeitherDialNorPrepareNorPing(t *testing.T) {
 	eachServer(t, func(t *testing.T, d *testenv.Database) {
 		t.Parallel()
 		proxy := testenv.NewProxy(t, d.Addr)
-		db := d.At(proxy.Addr).OpenCached(t, onRedis(t)...)
+		db := d.At(proxy.Addr).OpenCached(t, testenv.OnRedis(t)...)
 		query := d.Rebind("SELECT price FROM item WHERE id = ?")
-		prepared := must(db.Prepare(query))
+		prepared := testenv.Must(db.Prepare(query))
 		defer func() { _ = prepared.Close() }()
-		viaStatement := func() *sql.Rows { return must(prepared.Query(10)) }
+		viaStatement := func() *sql.Rows { return testenv.Must(prepared.Query(10)) }
 
 		// An overloaded machine makes the cache fall back on the database, so a round may have to be repeated.
 		eventually(t, "a round of hits sends nothing", func() bool {
 			cached(t, db, 100, query, 10)
 			hits(t, db, func() { _ = viaStatement().Close() })
 			time.Sleep(1100 * time.Millisecond) // pgx pings a connection that has been idle for a second.
-			before, hitsBefore := proxy.Sent(), stats(db).Hits
+			before, hitsBefore := proxy.Sent(), cachetest.Stats(db).Hits
 
 			// Rows that are open hold their connections, which makes the pool ask for new ones.
 			var open []*sql.Rows
 			for range 8 {
-				open = append(open, must(db.Query(query, 10)), viaStatement())
+				open = append(open, testenv.Must(db.Query(query, 10)), viaStatement())
 			}
 			for _, rows := range open {
 				var got int
@@ -46,7 +47,7 @@ func TestHitsNeitherDialNorPrepareNorPing(t *testing.T) {
 				}
 			}
 			after := proxy.Sent()
-			if stats(db).Hits-hitsBefore != 16 {
+			if cachetest.Stats(db).Hits-hitsBefore != 16 {
 				return false
 			}
 			if len(after) != len(before) {
@@ -67,8 +68,8 @@ func TestAConnectionThatTheServerDroppedIsReplaced(t *testing.T) {
 	eachServer(t, func(t *testing.T, d *testenv.Database) {
 		t.Parallel()
 		proxy := testenv.NewProxy(t, d.Addr)
-		db := d.At(proxy.Addr).OpenCached(t, onRedis(t)...)
-		update := must(db.Prepare("UPDATE item SET price = price + 1"))
+		db := d.At(proxy.Addr).OpenCached(t, testenv.OnRedis(t)...)
+		update := testenv.Must(db.Prepare("UPDATE item SET price = price + 1"))
 		defer func() { _ = update.Close() }()
 		drop := func() {
 			proxy.Cut()
@@ -80,10 +81,10 @@ func TestAConnectionThatTheServerDroppedIsReplaced(t *testing.T) {
 			t.Fatal(err)
 		}
 		drop()
-		conn := must(db.Conn(t.Context()))
+		conn := testenv.Must(db.Conn(t.Context()))
 		exec(t, conn, "UPDATE item SET price = 1")
 		_ = conn.Close()
-		must(update.Exec())
+		testenv.Must(update.Exec())
 		cached(t, db, 2, price)
 	})
 }
@@ -126,7 +127,7 @@ func TestErrorsAreThePlainDrivers(t *testing.T) {
 func TestSeveralResultSets(t *testing.T) {
 	db := shop(t, testenv.MariaDB(t)).OpenCached(t, "multiStatements=true")
 	cached(t, db, 100, price)
-	rows := must(db.Query(price + "; UPDATE item SET price = 5; SELECT id, price FROM item WHERE id = 10"))
+	rows := testenv.Must(db.Query(price + "; UPDATE item SET price = 5; SELECT id, price FROM item WHERE id = 10"))
 	var before, id, after int
 	if !rows.Next() || rows.Scan(&before) != nil || !rows.NextResultSet() || !rows.Next() || rows.Scan(&id, &after) != nil || rows.Close() != nil {
 		t.Fatal(rows.Err())
@@ -139,8 +140,7 @@ func TestSeveralResultSets(t *testing.T) {
 
 func TestFoundRowsFollowsAHit(t *testing.T) {
 	db := shop(t, testenv.MariaDB(t)).OpenCached(t)
-	conn := must(db.Conn(t.Context()))
-	defer func() { _ = conn.Close() }()
+	conn := pin(t, db)
 	hits(t, db, func() {
 		want(t.Context(), t, conn, 1, "SELECT 1")
 		want(t.Context(), t, conn, 10, "SELECT id FROM item WHERE id > ? ORDER BY id", 0)
@@ -150,12 +150,12 @@ func TestFoundRowsFollowsAHit(t *testing.T) {
 
 func TestCopyFromLeavesNoStaleRows(t *testing.T) {
 	d := shop(t, testenv.PostgreSQL(t))
-	params := onRedis(t)
+	params := testenv.OnRedis(t)
 	db, other := d.OpenCached(t, params...), d.OpenCached(t, params...)
 	const count = "SELECT count(*) FROM item"
 	for i, inTx := range []bool{false, true} {
 		cached(t, other, 2+i, count)
-		conn := must(db.Conn(t.Context()))
+		conn := testenv.Must(db.Conn(t.Context()))
 		if inTx {
 			exec(t, conn, "BEGIN")
 		}
@@ -185,7 +185,7 @@ func TestReturningIsInvalidatedOnlyOnceItHasCommitted(t *testing.T) {
 	db := d.OpenCached(t)
 	const count = "SELECT count(*) FROM item"
 	cached(t, db, 2, count)
-	rows := must(db.Query("INSERT INTO item SELECT n, n FROM generate_series(100, 20099) n RETURNING repeat('x', 2000)"))
+	rows := testenv.Must(db.Query("INSERT INTO item SELECT n, n FROM generate_series(100, 20099) n RETURNING repeat('x', 2000)"))
 	for range 3 {
 		want(t.Context(), t, db, 2, count) // The server is stuck sending rows, and has not committed.
 	}
@@ -205,14 +205,14 @@ func TestAHugeResultStreamsInBoundedMemory(t *testing.T) {
 	}
 	cached(t, db, 100, price)
 	before := heap()
-	rows := must(db.Query("SELECT repeat('x', 10000) FROM item, generate_series(1, 2500)"))
+	rows := testenv.Must(db.Query("SELECT repeat('x', 10000) FROM item, generate_series(1, 2500)"))
 	n := 0
 	for ; rows.Next(); n++ {
 		if n%2000 == 0 && heap()-before > 8<<20 {
 			t.Fatalf("the heap has grown by %d bytes at row %d", heap()-before, n)
 		}
 	}
-	if s := stats(db); rows.Err() != nil || n != 5000 || s.Entries != 1 {
+	if s := cachetest.Stats(db); rows.Err() != nil || n != 5000 || s.Entries != 1 {
 		t.Errorf("%d rows, %v, %d entries", n, rows.Err(), s.Entries)
 	}
 }

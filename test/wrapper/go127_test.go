@@ -22,12 +22,12 @@ func TestGo127ArraysScanIntoSlices(t *testing.T) {
 	d := shop(t, testenv.PostgreSQL(t))
 	const query = "SELECT ARRAY[id, price] FROM item, generate_series(1, 20) WHERE id = 10"
 	for name, params := range map[string][]string{
-		"memory": nil, "redis": onRedis(t, "cache_memory=0"), "too large": {"cache_max_result=200"}, "bypass": {"cache_mode=off"},
+		"memory": nil, "redis": testenv.OnRedis(t, "cache_memory=0"), "too large": {"cache_max_result=200"}, "bypass": {"cache_mode=off"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			db := d.OpenCached(t, params...)
 			read := func() {
-				rows, n := must(db.Query(query)), 0
+				rows, n := testenv.Must(db.Query(query)), 0
 				for ; rows.Next(); n++ {
 					var got []int64
 					if err := rows.Scan(&got); err != nil || !slices.Equal(got, []int64{10, 100}) {
@@ -55,8 +55,8 @@ func TestGo127HitsUseTheUsersCodecs(t *testing.T) {
 		}})
 		return nil
 	})
-	inner := stdlib.GetConnector(*must(pgx.ParseConfig(d.DSN)), replace)
-	db := sql.OpenDB(must(cachedpgx.Wrap(inner, cachedsql.Options{})))
+	inner := stdlib.GetConnector(*testenv.Must(pgx.ParseConfig(d.DSN)), replace)
+	db := sql.OpenDB(testenv.Must(cachedpgx.Wrap(inner, cachedsql.Options{})))
 	defer func() { _ = db.Close() }()
 	hits(t, db, func() {
 		var got map[string]int

@@ -4,16 +4,12 @@ package wrapper
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"testing"
 	"time"
 
-	"github.com/cachedsql/cachedsql"
-	_ "github.com/cachedsql/cachedsql/cachedmysql"
-	_ "github.com/cachedsql/cachedsql/cachedpgx"
-	_ "github.com/cachedsql/cachedsql/cachedsqlite"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -34,24 +30,14 @@ func shop(t *testing.T, s *testenv.Server) *testenv.Database {
 
 // eachServer leaves out SQLite.
 func eachServer(t *testing.T, f func(t *testing.T, d *testenv.Database)) {
-	t.Run("mariadb", func(t *testing.T) { f(t, shop(t, testenv.MariaDB(t))) })
-	t.Run("postgres", func(t *testing.T) { f(t, shop(t, testenv.PostgreSQL(t))) })
+	testenv.Both(t, func(t *testing.T, s *testenv.Server) { f(t, shop(t, s)) })
 }
 
-func onRedis(t *testing.T, more ...string) []string {
-	return append(more, "cache_redis="+testenv.Redis(t).URL, "cache_prefix="+rand.Text())
-}
-
-func stats(db *sql.DB) cachedsql.Stats {
-	cache, _ := cachedsql.From(db)
-	return cache.Stats()
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+func pin(t *testing.T, db *sql.DB) *sql.Conn {
+	t.Helper()
+	conn := testenv.Must(db.Conn(t.Context()))
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
 }
 
 func exec(t *testing.T, q querier, statement string) {
@@ -69,23 +55,13 @@ func want(ctx context.Context, t *testing.T, q querier, value int, query string,
 	}
 }
 
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
+// eventually gives up before an open write would expire by itself.
+var eventually = testenv.Within(20 * time.Second)
 
 // hits repeats read, which checks its own result, until the cache of db answers it.
 func hits(t *testing.T, db *sql.DB, read func()) {
 	t.Helper()
-	eventually(t, "the query is a hit", func() bool {
-		before := stats(db).Hits
-		read()
-		return stats(db).Hits > before
-	})
+	eventually(t, "the query is a hit", func() bool { return cachetest.Hit(db, read) })
 }
 
 func cached(t *testing.T, db *sql.DB, value int, query string, args ...any) {

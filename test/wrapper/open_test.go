@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 var dsnStarts = map[string]string{
@@ -51,7 +53,7 @@ func TestOpenStartsNothing(t *testing.T) {
 	for driver, start := range dsnStarts {
 		for _, dsn := range []string{"", start + "cache_redis=redis://127.0.0.1:1/0&cache_ttl=5m&cache_memory=1GiB"} {
 			running := goleak.IgnoreCurrent()
-			db := must(sql.Open(driver, dsn))
+			db := testenv.Must(sql.Open(driver, dsn))
 			goleak.VerifyNone(t, running, goleak.IgnoreTopFunction("database/sql.(*DB).connectionOpener"))
 			if err := db.Close(); err != nil {
 				t.Error(err)
@@ -63,7 +65,7 @@ func TestOpenStartsNothing(t *testing.T) {
 func TestOneDriverLinksNoOther(t *testing.T) {
 	inner := map[string]string{"cachedmysql": "go-sql-driver", "cachedpgx": "jackc", "cachedsqlite": "modernc.org"}
 	for name := range inner {
-		deps := string(must(osexec.CommandContext(t.Context(), "go", "list", "-deps", "../../"+name).Output()))
+		deps := string(testenv.Must(osexec.CommandContext(t.Context(), "go", "list", "-deps", "../../"+name).Output()))
 		for other, path := range inner {
 			if strings.Contains(deps, path) != (other == name) {
 				t.Errorf("%s and %s", name, path)

@@ -12,12 +12,12 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/redis/go-redis/v9"
 
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/cachedmysql"
 	"github.com/cachedsql/cachedsql/cachedpgx"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
 
 func TestHandlesOnOneDatabaseSeeEachOthersWrites(t *testing.T) {
@@ -36,7 +36,7 @@ func TestHandlesOnOneDatabaseSeeEachOthersWrites(t *testing.T) {
 
 func TestDatabasesDoNotShareEntries(t *testing.T) {
 	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
-		params := onRedis(t)
+		params := testenv.OnRedis(t)
 		one, two := shop(t, s), shop(t, s)
 		two.Exec(t, "UPDATE item SET price = 2")
 		cached(t, one.OpenCached(t, params...), 100, price)
@@ -45,23 +45,19 @@ func TestDatabasesDoNotShareEntries(t *testing.T) {
 }
 
 func TestEachMemoryDatabaseIsItsOwn(t *testing.T) {
-	db := must(sql.Open("cachedsqlite", ":memory:"))
-	defer func() { _ = db.Close() }()
+	db, _ := cachetest.Open(t, "cachedsqlite", ":memory:", cachedsql.Options{})
 	for i := range 3 {
-		conn := must(db.Conn(t.Context()))
-		defer func() { _ = conn.Close() }()
+		conn := pin(t, db)
 		exec(t, conn, fmt.Sprintf("CREATE TABLE item AS SELECT 10 AS id, %d AS price", i))
 		hits(t, db, func() { want(t.Context(), t, conn, i, price) })
 	}
 }
 
 func TestSQLiteReadsUnderAnOpenCursorAreNotStored(t *testing.T) {
-	db := must(sql.Open("cachedsqlite", filepath.Join(t.TempDir(), "db")+"?_pragma=journal_mode(wal)"))
-	defer func() { _ = db.Close() }()
+	db, _ := cachetest.Open(t, "cachedsqlite", filepath.Join(t.TempDir(), "db")+"?_pragma=journal_mode(wal)", cachedsql.Options{})
 	exec(t, db, "CREATE TABLE item (id INT, price INT); INSERT INTO item VALUES (10, 100), (11, 200)")
-	conn := must(db.Conn(t.Context()))
-	defer func() { _ = conn.Close() }()
-	cursor := must(conn.QueryContext(t.Context(), "SELECT id, random() FROM item"))
+	conn := pin(t, db)
+	cursor := testenv.Must(conn.QueryContext(t.Context(), "SELECT id, random() FROM item"))
 	defer func() { _ = cursor.Close() }()
 
 	exec(t, db, "UPDATE item SET price = 1")
@@ -72,7 +68,7 @@ func TestSQLiteReadsUnderAnOpenCursorAreNotStored(t *testing.T) {
 
 func TestManualInvalidationReachesOtherHandles(t *testing.T) {
 	eachServer(t, func(t *testing.T, d *testenv.Database) {
-		params := onRedis(t)
+		params := testenv.OnRedis(t)
 		db := d.OpenCached(t, params...)
 		cache, _ := cachedsql.From(d.OpenCached(t, params...))
 		cached(t, db, 100, price)
@@ -95,10 +91,9 @@ func TestManualInvalidationReachesOtherHandles(t *testing.T) {
 }
 
 func TestForeignValuesInRedisAreMissesAndEveryKeyExpires(t *testing.T) {
-	client := redis.NewClient(&redis.Options{Addr: testenv.StartRedis(t).Addr})
-	defer func() { _ = client.Close() }()
+	client := testenv.StartRedis(t).Client(t)
 	d := shop(t, testenv.PostgreSQL(t))
-	db := sql.OpenDB(must(cachedpgx.NewConnector(d.DSN, cachedsql.Options{Redis: client, MemoryBytes: -1})))
+	db, _ := cachetest.Open(t, d.Cached, d.DSN, cachedsql.Options{Redis: client, MemoryBytes: -1})
 	ctx := t.Context()
 	const other = "SELECT price FROM item WHERE id = 11"
 
@@ -125,7 +120,7 @@ func TestForeignValuesInRedisAreMissesAndEveryKeyExpires(t *testing.T) {
 	}
 	cached(t, db, 100, price)
 	cached(t, db, 200, other)
-	if s := stats(db); s.SharedHits == 0 || s.MemoryHits != 0 {
+	if s := cachetest.Stats(db); s.SharedHits == 0 || s.MemoryHits != 0 {
 		t.Errorf("%+v", s)
 	}
 	if err := db.Close(); err != nil || client.Ping(ctx).Err() != nil {
@@ -147,31 +142,31 @@ func TestPgxHooksKeepTenantsApart(t *testing.T) {
 		_, err := conn.Exec(ctx, "SELECT set_config('search_path', $1, false)", schema)
 		return err
 	}
-	inner := stdlib.GetConnector(*must(pgx.ParseConfig(d.DSN)), stdlib.OptionAfterConnect(choose), stdlib.OptionResetSession(choose))
-	db := sql.OpenDB(must(cachedpgx.Wrap(inner, cachedsql.Options{})))
+	inner := stdlib.GetConnector(*testenv.Must(pgx.ParseConfig(d.DSN)), stdlib.OptionAfterConnect(choose), stdlib.OptionResetSession(choose))
+	db := sql.OpenDB(testenv.Must(cachedpgx.Wrap(inner, cachedsql.Options{})))
 	defer func() { _ = db.Close() }()
 	for range 3 {
 		hits(t, db, func() { want(asTenant(t, "public"), t, db, 100, price) })
 		hits(t, db, func() { want(asTenant(t, "other"), t, db, 999, price) })
 	}
-	must(db.ExecContext(asTenant(t, "other"), "UPDATE item SET price = 998"))
+	testenv.Must(db.ExecContext(asTenant(t, "other"), "UPDATE item SET price = 998"))
 	want(asTenant(t, "public"), t, db, 100, price)
 	want(asTenant(t, "other"), t, db, 998, price)
 }
 
 func TestMySQLHooksKeepTenantsApart(t *testing.T) {
 	one, two := shop(t, testenv.MariaDB(t)), shop(t, testenv.MariaDB(t))
-	config := must(mysql.ParseDSN(one.DSN))
+	config := testenv.Must(mysql.ParseDSN(one.DSN))
 	if err := config.Apply(mysql.BeforeConnect(func(ctx context.Context, c *mysql.Config) error {
 		c.DBName, _ = ctx.Value(tenantKey{}).(string)
 		return nil
 	})); err != nil {
 		t.Fatal(err)
 	}
-	db := sql.OpenDB(must(cachedmysql.Wrap(must(mysql.NewConnector(config)), cachedsql.Options{})))
+	db := sql.OpenDB(testenv.Must(cachedmysql.Wrap(testenv.Must(mysql.NewConnector(config)), cachedsql.Options{})))
 	defer func() { _ = db.Close() }()
 	db.SetMaxIdleConns(0)
-	must(db.ExecContext(asTenant(t, two.Name), "UPDATE item SET price = 2"))
+	testenv.Must(db.ExecContext(asTenant(t, two.Name), "UPDATE item SET price = 2"))
 	hits(t, db, func() { want(asTenant(t, one.Name), t, db, 100, price) })
 	hits(t, db, func() { want(asTenant(t, two.Name), t, db, 2, price) })
 }
@@ -180,16 +175,15 @@ func TestRowSecurityIsCachedOnlyUnderAScope(t *testing.T) {
 	d := shop(t, testenv.PostgreSQL(t))
 	d.Exec(t, "ALTER TABLE item ENABLE ROW LEVEL SECURITY", "CREATE POLICY mine ON item USING (id = current_setting('app.id')::int)")
 	db := d.NewUser(t).OpenCached(t)
-	conn := must(db.Conn(t.Context()))
-	defer func() { _ = conn.Close() }()
+	conn := pin(t, db)
 	const sum = "SELECT sum(price) FROM item"
 	for range 2 {
 		for id, value := range map[string]int{"10": 100, "11": 200} {
 			exec(t, conn, "SET app.id = "+id)
-			before := stats(db).Hits
+			before := cachetest.Stats(db).Hits
 			want(t.Context(), t, conn, value, sum)
 			want(t.Context(), t, conn, value, sum)
-			if stats(db).Hits != before {
+			if cachetest.Stats(db).Hits != before {
 				t.Fatal("a query without a scope was a hit")
 			}
 			hits(t, db, func() { want(cachedsql.WithScope(t.Context(), id), t, conn, value, sum) })
@@ -200,7 +194,7 @@ func TestRowSecurityIsCachedOnlyUnderAScope(t *testing.T) {
 func TestReadCommittedTransactionsHitUntilTheyWrite(t *testing.T) {
 	eachServer(t, func(t *testing.T, d *testenv.Database) {
 		db := d.OpenCached(t)
-		tx := must(db.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelReadCommitted}))
+		tx := testenv.Must(db.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelReadCommitted}))
 		defer func() { _ = tx.Rollback() }()
 		hits(t, db, func() { want(t.Context(), t, tx, 100, price) })
 		exec(t, db, "UPDATE item SET price = 1")

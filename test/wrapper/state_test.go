@@ -9,13 +9,6 @@ import (
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
-func pin(t *testing.T, db *sql.DB) *sql.Conn {
-	t.Helper()
-	conn := must(db.Conn(t.Context()))
-	t.Cleanup(func() { _ = conn.Close() })
-	return conn
-}
-
 func cachedOn(t *testing.T, db *sql.DB, q querier, value int, query string) {
 	t.Helper()
 	hits(t, db, func() { want(t.Context(), t, q, value, query) })
@@ -45,7 +38,7 @@ func TestTransactionControlWhoseRowsAreClosedLate(t *testing.T) {
 		db := shop(t, s).OpenCached(t, "cache_no_polling=true")
 		writer := pin(t, db)
 		late := func(statement string) *sql.Rows {
-			rows := must(writer.QueryContext(context.Background(), statement)) // The MySQL driver would go on watching any other.
+			rows := testenv.Must(writer.QueryContext(context.Background(), statement)) // The MySQL driver would go on watching any other.
 			t.Cleanup(func() { _ = rows.Close() })
 			return rows
 		}
@@ -110,12 +103,12 @@ func TestALiteralReadInAnotherTimeZoneIsNotShared(t *testing.T) {
 	t.Run("prepared", func(t *testing.T) {
 		db := moments(t)
 		moved, fresh := pin(t, db), pin(t, db)
-		prepared := must(moved.PrepareContext(t.Context(), since))
+		prepared := testenv.Must(moved.PrepareContext(t.Context(), since))
 		defer func() { _ = prepared.Close() }()
 		exec(t, moved, toTokyo)
 		_ = prepared.QueryRow().Scan(new(int))
 		exec(t, fresh, toTokyo)
-		again := must(fresh.PrepareContext(t.Context(), since))
+		again := testenv.Must(fresh.PrepareContext(t.Context(), since))
 		defer func() { _ = again.Close() }()
 		hits(t, db, func() {
 			var n int
@@ -180,7 +173,7 @@ func TestADeadConnectionsSettingsDieWithIt(t *testing.T) {
 	d := shop(t, testenv.MariaDB(t))
 	proxy := testenv.NewProxy(t, d.Addr)
 	const third = "SELECT length(price / 3) FROM item WHERE id = 10"
-	params := onRedis(t)
+	params := testenv.OnRedis(t)
 	// This handle keeps the fence watched while the other is cut off.
 	witness, db := d.OpenCached(t, params...), d.At(proxy.Addr).OpenCached(t, params...)
 	db.SetMaxOpenConns(1)
@@ -266,7 +259,7 @@ func TestNewConnectionsGetNewDefaults(t *testing.T) {
 func TestAProcedureThatAnotherProcessHasReplaced(t *testing.T) {
 	d := shop(t, testenv.MariaDB(t))
 	d.Exec(t, "CREATE PROCEDURE reprice() UPDATE item SET price = price + 1")
-	params := onRedis(t, "cache_no_polling=true")
+	params := testenv.OnRedis(t, "cache_no_polling=true")
 	db, other := d.OpenCached(t, params...), d.OpenCached(t, params...)
 	conn := pin(t, db)
 	exec(t, conn, "CALL reprice()")
