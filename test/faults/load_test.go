@@ -118,22 +118,14 @@ func (l *load) awaitHits() time.Duration {
 // recovers is called as a fault ends.
 func (l *load) recovers() {
 	l.t.Helper()
-	took := l.awaitHits()
-	l.t.Logf("hits were back after %v", took.Round(time.Millisecond))
-	if took > recovery {
-		l.t.spoil("hits took %v to come back", took)
-	}
+	l.t.recovered(l.awaitHits(), recovery)
 }
 
 // finish lets the cache work for a while, then checks the history and that nothing failed.
 func (l *load) finish() {
 	l.t.Helper()
 	l.work()
-	for name, s := range l.Finish() {
-		if failures := s.Failures; len(failures) > 0 {
-			l.t.Errorf("%s: %d operations failed, first with: %s", name, len(failures), failures[0].Err)
-		}
-	}
+	l.FinishWithoutFailures()
 }
 
 // survives puts the load through a fault.

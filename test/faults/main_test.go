@@ -57,6 +57,15 @@ func (t *trial) spoil(format string, args ...any) {
 	t.Log(t.disturbed)
 }
 
+// recovered is told how long hits took to come back after a fault.
+func (t *trial) recovered(took, limit time.Duration) {
+	t.Helper()
+	t.Logf("hits were back after %v", took.Round(time.Millisecond))
+	if took > limit {
+		t.spoil("hits took %v to come back", took)
+	}
+}
+
 // scenario runs play beside the other scenarios.
 func scenario(t *testing.T, play func(*trial)) {
 	t.Parallel()

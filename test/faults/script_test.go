@@ -110,11 +110,7 @@ func (s *script) recovers(c peer.Client, within time.Duration) {
 	s.t.Helper()
 	from := time.Now()
 	s.awaitHit(c)
-	took := time.Since(from)
-	s.t.Logf("hits were back after %v", took.Round(time.Millisecond))
-	if took > within {
-		s.t.spoil("hits took %v to come back", took)
-	}
+	s.t.recovered(time.Since(from), within)
 }
 
 // tempt keeps reading for a while, which gives a cache every chance to store what it must not.

@@ -33,27 +33,27 @@ func secured(t *trial, d *testenv.Database, layout testenv.RedisLayout) *testenv
 	return redis
 }
 
-// sharedReader keeps nothing in its own memory, so each of its hits is an entry from Redis.
-func sharedReader(d *testenv.Database, redisURL string) history.Process {
-	return process("shared", history.Reader, d, redisURL, "cache_memory=0")
+// sharedLoad adds to a pair a reader that keeps nothing in its own memory, so each of its hits is an entry from Redis.
+func sharedLoad(t *trial, d *testenv.Database, redisURL string) *load {
+	return warmLoad(t, d, append(pair(d, redisURL), process("shared", history.Reader, d, redisURL, "cache_memory=0"))...)
 }
 
 // onRedisAndValkey runs a scenario on each, with one database apiece.
-func onRedisAndValkey(t *testing.T, topology testenv.Topology, play func(*trial, *testenv.Database, *testenv.Deployment)) {
+func onRedisAndValkey(t *testing.T, topology testenv.Topology, play func(*load, *testenv.Deployment)) {
 	t.Parallel()
 	for name, database := range map[string]func(testing.TB) *testenv.Database{"redis": mariaDB, "valkey": postgres} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(t *trial) {
 				d := database(t)
-				play(t, d, secured(t, d, testenv.RedisLayout{Topology: topology, Valkey: name == "valkey"}))
+				redis := secured(t, d, testenv.RedisLayout{Topology: topology, Valkey: name == "valkey"})
+				play(sharedLoad(t, d, redis.URL()), redis)
 			})
 		})
 	}
 }
 
 func TestStandaloneWithTLSAndACL(t *testing.T) {
-	onRedisAndValkey(t, testenv.Standalone, func(t *trial, d *testenv.Database, redis *testenv.Deployment) {
-		l := warmLoad(t, d, append(pair(d, redis.URL()), sharedReader(d, redis.URL()))...)
+	onRedisAndValkey(t, testenv.Standalone, func(l *load, redis *testenv.Deployment) {
 		redis.Primaries[0].Do("CLIENT", "KILL", "USER", testenv.RedisUser)
 		l.recovers()
 		l.finish()
@@ -61,19 +61,17 @@ func TestStandaloneWithTLSAndACL(t *testing.T) {
 }
 
 func TestSentinelFailoverLosesTheTail(t *testing.T) {
-	onRedisAndValkey(t, testenv.Sentinel, func(t *trial, d *testenv.Database, redis *testenv.Deployment) {
-		l := warmLoad(t, d, append(pair(d, redis.URL()), sharedReader(d, redis.URL()))...)
+	onRedisAndValkey(t, testenv.Sentinel, func(l *load, redis *testenv.Deployment) {
 		l.survives(func() { redis.StopReplication(0) }, func() { redis.FailOver(0) })
 	})
 }
 
 func TestClusterReshardingAndFailover(t *testing.T) {
-	onRedisAndValkey(t, testenv.Cluster, func(t *trial, d *testenv.Database, redis *testenv.Deployment) {
-		l := warmLoad(t, d, append(pair(d, redis.URL()), sharedReader(d, redis.URL()))...)
-		await(t, "every shard has entries", func() bool {
+	onRedisAndValkey(t, testenv.Cluster, func(l *load, redis *testenv.Deployment) {
+		await(l.t, "every shard has entries", func() bool {
 			// The load has few keys, which may all fall to one shard.
 			l.Peer("dsn").Query(fmt.Sprintf("SELECT v FROM register WHERE v = %d", history.Now()))
-			return redis.Primaries[0].Admin.DBSize(t.Context()).Val() > 1 && redis.Primaries[1].Admin.DBSize(t.Context()).Val() > 1
+			return redis.Primaries[0].Admin.DBSize(l.t.Context()).Val() > 1 && redis.Primaries[1].Admin.DBSize(l.t.Context()).Val() > 1
 		})
 
 		redis.Reshard(logKey, l.work)
@@ -88,7 +86,7 @@ func TestClusterFailoverOfAShardWithoutTheLog(t *testing.T) {
 	scenario(t, func(t *trial) {
 		d := postgres(t)
 		redis := testenv.StartDeployment(t, testenv.RedisLayout{Topology: testenv.Cluster})
-		l := warmLoad(t, d, append(pair(d, redis.URL()), sharedReader(d, redis.URL()))...)
+		l := sharedLoad(t, d, redis.URL())
 		redis.FailOver(1 - redis.ShardOf(logKey))
 		l.work()
 		l.recovers()

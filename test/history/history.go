@@ -33,7 +33,6 @@ type Process struct {
 	Prepared    bool          // use sql.Stmt outside transactions
 	ReadPause   time.Duration // the mean rest between bursts of reads; 300 µs if zero
 	WritePause  time.Duration // the mean rest between writes; 15 ms if zero
-	Timeout     time.Duration // each operation's deadline; none if zero
 }
 
 // Observer returns a reader without a cache. It pins down when each write took effect.
@@ -127,6 +126,18 @@ func (r *Run) Finish() Report {
 	}
 	if err := check(ops); err != nil {
 		r.t.Error(err)
+	}
+	return report
+}
+
+// FinishWithoutFailures is [Run.Finish] for a run in which no operation may have failed.
+func (r *Run) FinishWithoutFailures() Report {
+	r.t.Helper()
+	report := r.Finish()
+	for name, s := range report {
+		if len(s.Failures) > 0 {
+			r.t.Errorf("%s: %d operations failed, first with: %s", name, len(s.Failures), s.Failures[0].Err)
+		}
 	}
 	return report
 }

@@ -51,9 +51,9 @@ func TestPlainDatabaseIsLinearizableWhenAWriterIsKilled(t *testing.T) {
 	run.Peer("victim").Kill()
 	before := run.Report()["survivor"].Writes
 	run.Await("the survivor has written on", func(r Report) bool { return r["survivor"].Writes >= before+50 })
-	for name, s := range run.Finish() {
-		if s.Hits > 0 || len(s.Failures) > 0 {
-			t.Errorf("%s: %d hits, failures %v", name, s.Hits, s.Failures)
+	for name, s := range run.FinishWithoutFailures() {
+		if s.Hits > 0 {
+			t.Errorf("%s: %d hits", name, s.Hits)
 		}
 	}
 }

@@ -84,7 +84,6 @@ func (j *journalReader) apply(e entry) {
 	case e.Done != nil:
 		j.ops[j.lastWrite].Return = e.Done.At
 		s.Writes++
-		s.WriteTimes = append(s.WriteTimes, e.Done.At)
 	case e.Failure != nil:
 		s.Failures = append(s.Failures, *e.Failure)
 	case e.Progress != nil:

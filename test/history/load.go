@@ -86,18 +86,12 @@ func (l *load) reportProgress() {
 
 // measure runs one call, counts it, and returns when it began and ended.
 func (l *load) measure(write bool, call func(context.Context) error) (from, to time.Duration, ok bool) {
-	ctx := context.Background()
-	if l.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, l.Timeout)
-		defer cancel()
-	}
 	from = Now()
-	err := call(ctx)
+	err := call(context.Background())
 	to = Now()
 	// PostgreSQL locks rows in the order that it finds them, so writers can deadlock on the plain driver too.
 	if err != nil && !strings.Contains(err.Error(), "SQLSTATE 40P01") {
-		l.journal.add(entry{Failure: &Failure{At: to, Write: write, Err: err.Error()}})
+		l.journal.add(entry{Failure: &Failure{At: to, Err: err.Error()}})
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

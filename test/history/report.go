@@ -28,7 +28,6 @@ type Summary struct {
 	Hits       uint64          // by the cache's own count
 	HitTimes   []time.Duration // when that count was seen to have risen; it is looked at every few milliseconds
 	Writes     int             // known to have committed
-	WriteTimes []time.Duration // when each of them returned
 	Failures   []Failure
 	WorstRead  time.Duration // failed calls included
 	WorstWrite time.Duration
@@ -36,9 +35,8 @@ type Summary struct {
 
 // Failure is an operation that returned an error.
 type Failure struct {
-	At    time.Duration
-	Write bool
-	Err   string
+	At  time.Duration
+	Err string
 }
 
 // HitBetween reports whether a hit was counted between two readings of [Now].

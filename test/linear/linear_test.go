@@ -53,9 +53,5 @@ func threeProcesses(t *testing.T, s *testenv.Server, redis *testenv.RedisServer)
 		}
 		return r["observer"].Reads > 0
 	})
-	for name, s := range run.Finish() {
-		if len(s.Failures) > 0 {
-			t.Errorf("%s: %d operations failed, first with: %s", name, len(s.Failures), s.Failures[0].Err)
-		}
-	}
+	run.FinishWithoutFailures()
 }
