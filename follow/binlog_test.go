@@ -6,6 +6,7 @@ import (
 )
 
 var binlogBehaviours = []behaviour{
+	{"missing grants are named", "m", missingBinlogGrantsAreNamed},
 	{"a write logged as a statement shows", "m", func(s *scene) {
 		s.write("CREATE TRIGGER counts AFTER UPDATE ON maker FOR EACH ROW " + bump1)
 		s.follow()

@@ -26,7 +26,7 @@ const (
 	bump1    = "UPDATE counter SET n = n + 1 WHERE id = 1"
 )
 
-// A behaviour is tried in a scene of its own, on the servers whose names start with one of those in on.
+// A behaviour is tried in a scene of its own, on the servers whose names start with on.
 type behaviour struct {
 	name, on string
 	try      func(*scene)
@@ -88,6 +88,7 @@ var behaviours = []behaviour{
 }
 
 func TestFollower(t *testing.T) {
+	t.Parallel()
 	for _, product := range products {
 		t.Run(product.name, func(t *testing.T) {
 			t.Parallel()

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"database/sql"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -32,6 +33,8 @@ func TestMain(m *testing.M) {
 		fmt.Println(follow.Run(context.Background(), driver, dsn, follow.Options{Following: func() { fmt.Println("following") }}))
 		return
 	}
+	// The tests mostly wait, and the four servers of TestFollower should not queue for two cores.
+	testenv.Must(0, flag.Set("test.parallel", "8"))
 	testenv.Main(m)
 }
 

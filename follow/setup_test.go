@@ -10,17 +10,17 @@ import (
 )
 
 // start returns the error that Run ends with, or nil if it gets as far as following.
-func start(t *testing.T, driver, dsn string) error {
+func start(t testing.TB, driver, dsn string) error {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	return follow.Run(ctx, driver, dsn, follow.Options{Following: cancel})
 }
 
-func startAs(t *testing.T, d *testenv.Database) error {
+func startAs(t testing.TB, d *testenv.Database) error {
 	return start(t, d.Cached, d.With(testenv.OnRedis(t)...))
 }
 
-func wantError(t *testing.T, err error, secret string, parts ...string) {
+func wantError(t testing.TB, err error, secret string, parts ...string) {
 	t.Helper()
 	if err == nil {
 		t.Fatalf("no error, want one with %q", parts)
@@ -36,7 +36,7 @@ func wantError(t *testing.T, err error, secret string, parts ...string) {
 }
 
 // applyFix checks that the follower asks for the statements, and runs them.
-func applyFix(t *testing.T, admin, account *testenv.Database, statements ...string) {
+func applyFix(t testing.TB, admin, account *testenv.Database, statements ...string) {
 	t.Helper()
 	wantError(t, startAs(t, account), account.Password, statements...)
 	admin.Exec(t, statements...)
@@ -70,22 +70,15 @@ func TestNamesMissingServerSettings(t *testing.T) {
 	}
 }
 
-func TestNamesMissingBinlogGrants(t *testing.T) {
-	t.Parallel()
-	for _, product := range products[:2] {
-		t.Run(product.name, func(t *testing.T) {
-			d := product.start(t).NewDatabase(t)
-			u := d.NewUser(t)
-			to := " TO `" + u.User + "`@`%`"
-			d.Exec(t, "REVOKE SELECT ON "+d.Name+".* FROM "+u.User)
-			applyFix(t, d, u, "GRANT SELECT ON `"+d.Name+"`.*"+to, "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.*"+to)
-			d.Exec(t, "REVOKE REPLICATION SLAVE ON *.* FROM "+u.User)
-			applyFix(t, d, u, "GRANT REPLICATION SLAVE ON *.*"+to)
-			if err := startAs(t, u); err != nil {
-				t.Error(err)
-			}
-		})
-	}
+func missingBinlogGrantsAreNamed(s *scene) {
+	t, d := s.TB, s.Database
+	u := d.NewUser(t)
+	to := " TO `" + u.User + "`@`%`"
+	d.Exec(t, "REVOKE SELECT ON "+d.Name+".* FROM "+u.User)
+	applyFix(t, d, u, "GRANT SELECT ON `"+d.Name+"`.*"+to, "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.*"+to)
+	d.Exec(t, "REVOKE REPLICATION SLAVE ON *.* FROM "+u.User)
+	applyFix(t, d, u, "GRANT REPLICATION SLAVE ON *.*"+to)
+	s.check(startAs(t, u))
 }
 
 func TestNamesABinlogFilter(t *testing.T) {
