@@ -74,9 +74,8 @@ func (b *binlog) start(ctx context.Context) error {
 	if err == nil {
 		b.first, err = b.events.GetEvent(ctx)
 	}
-	var refusal *gomysql.MyError
-	switch {
-	case errors.As(err, &refusal) && (refusal.Code == erAccessDenied || refusal.Code == erSpecificAccess):
+	switch refusal, refused := errors.AsType[*gomysql.MyError](err); {
+	case refused && (refusal.Code == erAccessDenied || refusal.Code == erSpecificAccess):
 		return checklist{"the account may not read the binary log: run " + b.grant("REPLICATION SLAVE", "*")}.err()
 	case err != nil:
 		return fmt.Errorf("asking for the binary log: %w", err)
@@ -144,7 +143,7 @@ func (b *binlog) read(ctx context.Context, emit emitFunc) error {
 			return err
 		}
 		event, err = b.events.GetEvent(ctx)
-		if unreadable := new(replication.EventError); errors.As(err, &unreadable) {
+		if unreadable, ok := errors.AsType[*replication.EventError](err); ok {
 			return fmt.Errorf("cannot read a %s in the binary log", unreadable.Header.EventType) // The error quotes users' data.
 		} else if err != nil {
 			return fmt.Errorf("reading the binary log: %w", err)

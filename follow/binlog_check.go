@@ -74,6 +74,6 @@ func (b *binlog) grant(privileges, schema string) string {
 }
 
 func isError(err error, number uint16) bool {
-	var server *mysql.MySQLError
-	return errors.As(err, &server) && server.Number == number
+	server, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && server.Number == number
 }

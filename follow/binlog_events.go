@@ -3,13 +3,11 @@ package follow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/google/uuid"
 
-	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -121,43 +119,4 @@ func (b *binlog) fold(name string) string {
 		return strings.ToLower(name)
 	}
 	return name
-}
-
-// exposure is what an update or a delete in another schema may change in ours, by the actions of foreign keys.
-type exposure struct {
-	change     invalidate.Change
-	generation uint64
-	loaded     bool
-}
-
-// exposed goes by our own schema's keys, since the account need not see the others.
-func (b *binlog) exposed(ctx context.Context) (invalidate.Change, error) {
-	if b.exposure.loaded && b.exposure.generation == b.tags.loaded {
-		return b.exposure.change, nil
-	}
-	children, err := query(ctx, b.db, "SELECT TABLE_NAME, REFERENCED_TABLE_SCHEMA FROM information_schema.KEY_COLUMN_USAGE "+
-		"WHERE TABLE_SCHEMA = DATABASE() AND REFERENCED_TABLE_SCHEMA IS NOT NULL")
-	if err != nil {
-		return invalidate.Change{}, fmt.Errorf("listing foreign keys: %w", err)
-	}
-	var all invalidate.Change
-	home := b.tags.session.Env.Home
-	for _, child := range children {
-		if b.fold(child[1]) == home {
-			continue
-		}
-		r, err := b.tags.relation(ctx, catalog.Name{Schema: home, Name: b.fold(child[0])})
-		if err != nil {
-			return all, err
-		}
-		for _, op := range []sqltext.Op{sqltext.Update, sqltext.Delete} {
-			change, err := b.tags.row(ctx, r, op, nil, nil)
-			if err != nil {
-				return all, err
-			}
-			all.Add(&change)
-		}
-	}
-	b.exposure = exposure{all, b.tags.loaded, true}
-	return all, nil
 }

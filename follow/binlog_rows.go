@@ -111,3 +111,42 @@ func binlogCell(column *catalog.Column, value any) cell {
 	}
 	return cell{known, opaque{fmt.Sprint(value)}}
 }
+
+// exposure is what an update or a delete in another schema may change in ours, by the actions of foreign keys.
+type exposure struct {
+	change     invalidate.Change
+	generation uint64
+	loaded     bool
+}
+
+// exposed goes by our own schema's keys, since the account need not see the others.
+func (b *binlog) exposed(ctx context.Context) (invalidate.Change, error) {
+	if b.exposure.loaded && b.exposure.generation == b.tags.loaded {
+		return b.exposure.change, nil
+	}
+	children, err := query(ctx, b.db, "SELECT TABLE_NAME, REFERENCED_TABLE_SCHEMA FROM information_schema.KEY_COLUMN_USAGE "+
+		"WHERE TABLE_SCHEMA = DATABASE() AND REFERENCED_TABLE_SCHEMA IS NOT NULL")
+	if err != nil {
+		return invalidate.Change{}, fmt.Errorf("listing foreign keys: %w", err)
+	}
+	var all invalidate.Change
+	home := b.tags.session.Env.Home
+	for _, child := range children {
+		if b.fold(child[1]) == home {
+			continue
+		}
+		r, err := b.tags.relation(ctx, catalog.Name{Schema: home, Name: b.fold(child[0])})
+		if err != nil {
+			return all, err
+		}
+		for _, op := range []sqltext.Op{sqltext.Update, sqltext.Delete} {
+			change, err := b.tags.row(ctx, r, op, nil, nil)
+			if err != nil {
+				return all, err
+			}
+			all.Add(&change)
+		}
+	}
+	b.exposure = exposure{all, b.tags.loaded, true}
+	return all, nil
+}

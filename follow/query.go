@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
-	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
 )
@@ -37,23 +35,3 @@ func queryRow(ctx context.Context, db *sql.DB, text string, args ...driver.Value
 	}
 	return rows[0], nil
 }
-
-// A checklist gathers what the server lacks, so that the user hears of all of it at once.
-type checklist []string
-
-func (c *checklist) require(met bool, fix string) {
-	if !met {
-		*c = append(*c, fix)
-	}
-}
-
-func (c checklist) err() error {
-	if len(c) == 0 {
-		return nil
-	}
-	return errors.New("the server is not set up for the follower:\n- " + strings.Join(c, "\n- "))
-}
-
-var errMoved = errors.New("the DSN now leads to another server")
-
-const needsPrimary = "the server is read-only or a replica: point the follower at the primary"

@@ -88,8 +88,7 @@ func takenForStandby(names string) bool {
 
 // explainRefusal adds the fix to an error that comes of the server's limits.
 func explainRefusal(doing string, err error) error {
-	var refusal *pgconn.PgError
-	if errors.As(err, &refusal) {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		setting := map[string]string{"53300": "max_wal_senders", "53400": "max_replication_slots", "55000": "max_replication_slots"}[refusal.Code]
 		if setting != "" {
 			return fmt.Errorf("%s: %w; each follower needs one more in %s: raise it with ALTER SYSTEM SET, and restart the server", doing, err, setting)
