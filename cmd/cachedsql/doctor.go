@@ -12,15 +12,13 @@ import (
 	"github.com/cachedsql/cachedsql"
 )
 
-func init() {
-	commands["doctor"] = command{
-		summary: "check grants, Redis settings and round-trip time, and say what to change",
-		help: "Checks the database, what the account can see of each table, and Redis. It changes nothing. Run it\n" +
-			"with the application's DSN, from where the application runs. It exits with 1 if a check fails;\n" +
-			"a warning is something that costs hits or speed.",
-		example: `CACHEDSQL_DRIVER=cachedmysql CACHEDSQL_DSN="$DSN" cachedsql doctor`,
-		setup:   func(*flag.FlagSet) func(context.Context, *invocation) error { return doctor },
-	}
+var doctorCommand = command{
+	summary: "check grants, Redis settings and round-trip time, and say what to change",
+	help: "Checks the database, what the account can see of each table, and Redis. It changes nothing. Run it\n" +
+		"with the application's DSN, from where the application runs. It exits with 1 if a check fails;\n" +
+		"a warning is something that costs hits or speed.",
+	example: `CACHEDSQL_DRIVER=cachedmysql CACHEDSQL_DSN="$DSN" cachedsql doctor`,
+	setup:   func(*flag.FlagSet) func(context.Context, *invocation) error { return doctor },
 }
 
 type verdict string

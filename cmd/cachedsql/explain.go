@@ -6,16 +6,14 @@ import (
 	"strconv"
 )
 
-func init() {
-	commands["explain"] = command{
-		operands: "SQL [ARGUMENT...]",
-		summary:  "say whether a statement is cached, why, and what invalidates it",
-		help: "Says whether a statement is cached and why, what it depends on or invalidates, and what would\n" +
-			"help. It reads the catalog and does not run the statement. Give an argument for each placeholder:\n" +
-			"whole numbers are passed as integers, the rest as strings. Put -- before anything that starts with -.",
-		example: `cachedsql explain --driver cachedpgx --dsn "$DSN" 'SELECT name FROM item WHERE id = $1' 7`,
-		setup:   func(*flag.FlagSet) func(context.Context, *invocation) error { return explain },
-	}
+var explainCommand = command{
+	operands: "SQL [ARGUMENT...]",
+	summary:  "say whether a statement is cached, why, and what invalidates it",
+	help: "Says whether a statement is cached and why, what it depends on or invalidates, and what would\n" +
+		"help. It reads the catalog and does not run the statement. Give an argument for each placeholder:\n" +
+		"whole numbers are passed as integers, the rest as strings. Put -- before anything that starts with -.",
+	example: `cachedsql explain --driver cachedpgx --dsn "$DSN" 'SELECT name FROM item WHERE id = $1' 7`,
+	setup:   func(*flag.FlagSet) func(context.Context, *invocation) error { return explain },
 }
 
 func explain(ctx context.Context, in *invocation) error {

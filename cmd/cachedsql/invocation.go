@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/cachedsql/cachedsql"
@@ -51,18 +50,14 @@ func connectSQLite(dsn string, opts cachedsql.Options) (*cachedsql.Connector, er
 	return cachedsqlite.NewConnector(dsn, opts)
 }
 
-// open returns a handle, which the caller closes, and its cache.
-func (in *invocation) open(opts cachedsql.Options) (*sql.DB, *cachedsql.Cache, error) {
-	connector, err := drivers[in.driver].connect(in.dsn, opts)
+// visit returns a handle, which the caller closes, and its cache. It is a guest, so as not to disturb the
+// application, and silent, since the commands report trouble by themselves.
+func (in *invocation) visit() (*sql.DB, *cachedsql.Cache, error) {
+	connector, err := drivers[in.driver].connect(in.dsn, cachedsql.Options{Guest: true, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return nil, nil, err
 	}
 	return sql.OpenDB(connector), connector.Cache(), nil
-}
-
-// visit is open for a command that must not disturb the application, and that reports trouble by itself.
-func (in *invocation) visit() (*sql.DB, *cachedsql.Cache, error) {
-	return in.open(cachedsql.Options{Guest: true, Logger: slog.New(slog.DiscardHandler)})
 }
 
 // print writes a report as JSON or as text, whichever was asked for.
@@ -75,25 +70,4 @@ func (in *invocation) print(report any, text string) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(report)
-}
-
-// passwords match those in URLs, in MySQL's DSNs and in keywords. A DSN that is malformed enough to be quoted in an
-// error may have any character in one.
-var passwords = []*regexp.Regexp{
-	regexp.MustCompile(`://[^:/@]*:([^@]+)@`),
-	regexp.MustCompile(`^[^:/@]*:((?:[^/]|/[^/]).*?)@\w*[(/]`),
-	regexp.MustCompile(`(?i)password\s*=\s*(?:'((?:[^'\\]|\\.)+)|([^\s&]+))`),
-}
-
-// redact takes out of a message every password that the sources hold.
-func redact(message string, sources ...string) string {
-	for _, source := range sources {
-		unescaped, _ := url.QueryUnescape(source)
-		for _, pattern := range passwords {
-			for _, match := range append(pattern.FindAllStringSubmatch(source, -1), pattern.FindAllStringSubmatch(unescaped, -1)...) {
-				message = strings.ReplaceAll(message, strings.Join(match[1:], ""), "xxxxx")
-			}
-		}
-	}
-	return message
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 )
 
-// A command is one subcommand. Each file registers its own in init.
+// A command is one subcommand.
 type command struct {
 	// operands follow the flags in the usage line. summary is one line, and help may be several.
 	operands, summary, help, example string
@@ -33,7 +33,13 @@ type command struct {
 	setup func(*flag.FlagSet) func(context.Context, *invocation) error
 }
 
-var commands = map[string]command{}
+var commands = map[string]command{
+	"doctor":     doctorCommand,
+	"explain":    explainCommand,
+	"follow":     followCommand,
+	"invalidate": invalidateCommand,
+	"status":     statusCommand,
+}
 
 // usageError is a mistake in the command line.
 type usageError string

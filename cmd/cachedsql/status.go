@@ -11,14 +11,12 @@ import (
 	"github.com/cachedsql/cachedsql"
 )
 
-func init() {
-	commands["status"] = command{
-		summary: "show the log's epoch, the processes, open writes and the fence",
-		help: "Shows what the processes on a database share, and changes none of it. Without Redis the log is inside\n" +
-			"the application, so only the locks can be seen. It exits with 1 if something is stopping the cache.",
-		example: `cachedsql status --driver cachedpgx --dsn "$DSN" --json`,
-		setup:   func(*flag.FlagSet) func(context.Context, *invocation) error { return status },
-	}
+var statusCommand = command{
+	summary: "show the log's epoch, the processes, open writes and the fence",
+	help: "Shows what the processes on a database share, and changes none of it. Without Redis the log is inside\n" +
+		"the application, so only the locks can be seen. It exits with 1 if something is stopping the cache.",
+	example: `cachedsql status --driver cachedpgx --dsn "$DSN" --json`,
+	setup:   func(*flag.FlagSet) func(context.Context, *invocation) error { return status },
 }
 
 func status(ctx context.Context, in *invocation) error {
