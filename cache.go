@@ -7,12 +7,15 @@ import (
 	"errors"
 	"io"
 	"sync"
-	"sync/atomic"
+	"time"
 
-	"github.com/redis/go-redis/v9"
-
+	"github.com/cachedsql/cachedsql/internal/backend"
+	"github.com/cachedsql/cachedsql/internal/connection"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/tier"
+	"github.com/cachedsql/cachedsql/internal/fault"
+	"github.com/cachedsql/cachedsql/internal/lookup"
+	"github.com/cachedsql/cachedsql/internal/statement"
+	"github.com/cachedsql/cachedsql/internal/usage"
 	"github.com/cachedsql/cachedsql/store"
 )
 
@@ -21,42 +24,23 @@ var errClosed = errors.New("cachedsql: the cache is closed")
 // Cache is the cache behind one [sql.DB]. It is safe for concurrent use.
 type Cache struct {
 	dialect dialect.Dialect
-	traits  dialect.Traits
 	inner   driver.Connector
-	opts    Options
-	// identity stands for the inner driver's options in every key.
+	// identity stands for the inner driver's options. It is empty if they are not known.
 	identity string
-	// uniform says that all new connections are alike, so that one need not be dialled to know its state.
-	// sharing says that other processes can have the same identity.
-	uniform, sharing bool
+	opts     Options
+	faults   *fault.Log
+	shapes   usage.Shapes
 
-	// baseline is the session of a new connection, and checker the inner driver's way with arguments.
-	baseline atomic.Pointer[session]
-	checker  atomic.Pointer[driver.NamedValueChecker]
-	// scout is held by the connection that is finding out the baseline.
-	scout chan struct{}
-
-	shapes   shapes
-	culprits culprits
-	flights  flights
-	reloader reloader
-	// faults counts those of the catalog, of shared entries and of databases that have been let go.
-	faults atomic.Uint64
-	// writeWait is the time that writes have spent being opened.
-	writeWait atomic.Int64
-
-	// These are made for the first connection. memory and shared may stay nil.
-	statements *tier.Memory[*statement]
-	memory     *tier.Memory[*entry]
-	shared     *tier.Shared
-	redis      redis.UniversalClient
+	// These are made for the first user, under mu.
+	source *connection.Source
+	tiers  *lookup.Tiers
 
 	mu sync.Mutex
 	// users counts the connections and calls that need the cache. It is freed once closed and unused.
-	users     int
-	closed    bool
-	databases map[string]*database
-	warned    map[string]bool
+	users  int
+	closed bool
+	// reloads is apart from the user's pool, which a reload must not wait for or use up.
+	reloads *sql.DB
 }
 
 // From returns the cache behind a handle opened with one of the caching drivers. It reports false for any
@@ -69,24 +53,28 @@ func From(db *sql.DB) (*Cache, bool) {
 	return d.cache, true
 }
 
-func newCache(d dialect.Dialect, inner driver.Connector, identity string, opts Options) *Cache {
-	return &Cache{
-		dialect: d, traits: d.Traits(), inner: inner, opts: opts, identity: identity + "\x00" + opts.Identity,
-		uniform: identity != "", sharing: identity != "" || opts.Identity != "",
-		databases: map[string]*database{}, warned: map[string]bool{}, scout: make(chan struct{}, 1),
+func (c *Cache) start() {
+	o, traits := &c.opts, c.dialect.Traits()
+	h := &backend.Handle{
+		Dialect: c.dialect, Traits: traits, Settings: dialect.Settings{NoHiddenTriggers: o.NoHiddenTriggers},
+		Inner: c.inner, Identity: c.identity + "\x00" + o.Identity, Uniform: c.identity != "",
+		RedisURL: o.RedisURL, Prefix: o.Prefix, Guest: o.Guest, NoPolling: o.NoPolling, Faults: c.faults,
 	}
-}
+	if !traits.Embedded {
+		h.Redis = o.redisClient()
+	}
+	c.source = connection.NewSource(h, statement.Config{
+		Shapes: &c.shapes, Faults: c.faults, Permits: o.permits, Off: o.Mode == ModeOff, BindsLiterals: traits.Rebinds,
+	})
 
-func (c *Cache) connect(ctx context.Context) (*conn, error) {
-	if err := c.retain(); err != nil {
-		return nil, err
+	tiers := lookup.Config{MemoryBytes: o.MemoryBytes, SharedKey: c.sharedKey, Faults: c.faults}
+	// Entries are shared only if other processes can have the same identity.
+	if h.Redis != nil && (h.Uniform || o.Identity != "") {
+		if tiers.Store, tiers.Gutter = o.Store, o.Gutter; o.Store == nil {
+			tiers.Store, tiers.BesideLog = store.Redis(h.Redis), true
+		}
 	}
-	cn := &conn{cache: c, tx: transaction{status: dialect.TxIdle}, suspect: !c.uniform}
-	if err := cn.assumeOrDial(ctx); err != nil {
-		_ = cn.Close() // The dial's error is the one to report.
-		return nil, err
-	}
-	return cn, nil
+	c.tiers = lookup.New(tiers)
 }
 
 func (c *Cache) retain() error {
@@ -95,43 +83,13 @@ func (c *Cache) retain() error {
 	if c.closed {
 		return errClosed
 	}
-	c.users++
-	if c.statements == nil {
+	if c.users++; c.source == nil {
 		c.start()
 	}
 	return nil
 }
 
-func (c *Cache) start() {
-	c.statements = tier.NewMemory(statementBytes, (*statement).size, (*statement).life)
-	if c.opts.MemoryBytes > 0 {
-		c.memory = tier.NewMemory(c.opts.MemoryBytes, (*entry).size, (*entry).life)
-	}
-	if c.traits.Embedded {
-		return
-	}
-	if c.redis = c.opts.Redis; c.opts.RedisURL != "" {
-		newClient, _ := parseRedisURL(c.opts.RedisURL) // The options have been checked.
-		c.redis = newClient()
-	}
-	if c.redis != nil && c.sharing {
-		entries := c.opts.Store
-		if entries == nil {
-			entries = store.Redis(c.redis)
-		}
-		c.shared = tier.NewShared(entries, c.opts.Gutter, c.storeChanged)
-	}
-}
-
-func (c *Cache) storeChanged(node string, err error) {
-	if err == nil {
-		c.opts.Logger.Info("cachedsql: shared entries are within reach again", "node", node)
-		return
-	}
-	c.opts.Logger.Warn("cachedsql: cannot read shared entries, so misses go to the gutter or the database; check the store", "node", node, "error", err)
-}
-
-func (c *Cache) release() error {
+func (c *Cache) release() (err error) {
 	c.mu.Lock()
 	c.users--
 	last := c.closed && c.users == 0
@@ -139,22 +97,12 @@ func (c *Cache) release() error {
 	if !last {
 		return nil
 	}
-
-	if s := c.baseline.Swap(nil); s != nil {
-		c.leave(s.db)
-	}
-	var err error
-	if c.statements != nil {
-		c.statements.Close()
-	}
-	if c.memory != nil {
-		c.memory.Close()
-	}
-	if c.shared != nil {
-		c.shared.Close()
-	}
-	if c.redis != nil && c.opts.Redis == nil {
-		err = c.redis.Close()
+	if c.source != nil {
+		c.tiers.Close()
+		c.source.Close()
+		if client := c.source.Redis; client != nil && c.opts.Redis == nil {
+			err = client.Close()
+		}
 	}
 	if closer, ok := c.inner.(io.Closer); ok {
 		err = errors.Join(err, closer.Close())
@@ -173,37 +121,52 @@ func (c *Cache) close() error {
 	if again {
 		return nil
 	}
-	c.reloader.close()
+	if c.tiers != nil {
+		c.tiers.StopReloads()
+	}
+	if c.reloads != nil {
+		_ = c.reloads.Close() // It has only read.
+	}
 	return c.release()
 }
 
-// warn logs a message the first time that its key comes up.
-func (c *Cache) warn(key, message string, args ...any) {
-	const most = 1024
-	c.mu.Lock()
-	first := !c.warned[key] && len(c.warned) < most
-	if first {
-		c.warned[key] = true
-	}
-	c.mu.Unlock()
-	if first {
-		c.opts.Logger.Warn("cachedsql: "+message, args...)
-	}
-}
-
-// hold returns the session of a new connection, dialling only if that is not known. The caller must let go.
-func (c *Cache) hold(ctx context.Context) (*session, error) {
+func (c *Cache) connect(ctx context.Context) (*conn, error) {
 	if err := c.retain(); err != nil {
 		return nil, err
 	}
-	s := c.holdBaseline()
+	real, err := c.source.Connect(ctx)
+	if err != nil {
+		_ = c.release() // The dial's error is the one to report.
+		return nil, err
+	}
+	return &conn{cache: c, real: real}, nil
+}
+
+// reloadPool is only for reloads, which close waits for.
+func (c *Cache) reloadPool() *sql.DB {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.reloads == nil {
+		// Hiding the Connector's Close keeps this pool from closing the cache.
+		c.reloads = sql.OpenDB(struct{ driver.Connector }{&Connector{c}})
+		c.reloads.SetConnMaxIdleTime(time.Minute)
+	}
+	return c.reloads
+}
+
+// hold returns the session of a new connection, dialling only if that is not known. The caller must let go.
+func (c *Cache) hold(ctx context.Context) (*backend.Session, error) {
+	if err := c.retain(); err != nil {
+		return nil, err
+	}
+	s := c.source.Baseline()
 	if s != nil {
 		return s, nil
 	}
-	cn, err := c.connect(ctx)
+	real, err := c.source.Connect(ctx)
 	if err == nil {
-		_ = cn.Close() // It has run none of the user's statements.
-		if s = c.holdBaseline(); s != nil {
+		_ = real.Close() // It has run none of the user's statements.
+		if s = c.source.Baseline(); s != nil {
 			return s, nil
 		}
 		err = errors.New("cachedsql: the session could not be read")
@@ -211,7 +174,7 @@ func (c *Cache) hold(ctx context.Context) (*session, error) {
 	return nil, errors.Join(err, c.release())
 }
 
-func (c *Cache) letGo(db *database) {
-	c.leave(db)
+func (c *Cache) letGo(db *backend.Database) {
+	db.Leave()
 	_ = c.release() // An error of closing is for Close to report.
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/fault"
+	"github.com/cachedsql/cachedsql/internal/feed"
 )
 
 var (
@@ -76,7 +78,7 @@ func (d *Driver) connector(inner driver.Connector, identity string, opts Options
 	if err := opts.complete(); err != nil {
 		return nil, err
 	}
-	return &Connector{newCache(d.dialect, inner, identity, opts)}, nil
+	return &Connector{&Cache{dialect: d.dialect, inner: inner, identity: identity, opts: opts, faults: fault.NewLog(opts.Logger)}}, nil
 }
 
 // Connector makes connections that share one Cache.
@@ -101,3 +103,10 @@ func (c *Connector) Connect(ctx context.Context) (driver.Conn, error) {
 // Close is called by [database/sql.DB.Close]. Connections still in use keep invalidating, and the last of them
 // to close frees the cache.
 func (c *Connector) Close() error { return c.cache.close() }
+
+func init() {
+	feed.TargetOf = func(connector driver.Connector) feed.Target {
+		c := connector.(*Connector).cache
+		return feed.Target{Dialect: c.dialect, Inner: c.inner, Logger: c.opts.Logger, Prefix: c.opts.Prefix, Redis: c.opts.redisClient()}
+	}
+}

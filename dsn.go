@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/redisclient"
 )
 
 // A parameter sets one option from a DSN, and reports whether the value had the form that it describes.
@@ -28,7 +29,7 @@ const (
 )
 
 var parameters = map[string]parameter{
-	"cache_redis": {redisForm, func(o *Options, v string) bool {
+	"cache_redis": {redisclient.Form, func(o *Options, v string) bool {
 		o.RedisURL = v
 		return v != ""
 	}},

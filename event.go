@@ -1,6 +1,11 @@
 package cachedsql
 
-import "context"
+import (
+	"context"
+
+	"github.com/cachedsql/cachedsql/internal/lookup"
+	"github.com/cachedsql/cachedsql/internal/usage"
+)
 
 // Outcome is what became of a statement or a [Fetch].
 type Outcome uint8
@@ -8,24 +13,22 @@ type Outcome uint8
 // The outcomes.
 const (
 	// MemoryHit came from the process, perhaps after a wait for another caller's miss.
-	MemoryHit Outcome = iota
+	MemoryHit = Outcome(usage.MemoryHit)
 	// SharedHit came from Redis or another store.
-	SharedHit
+	SharedHit = Outcome(usage.SharedHit)
 	// StaleHit may be out of date, as its caller allowed.
-	StaleHit
+	StaleHit = Outcome(usage.StaleHit)
 	// Miss went to the database, and the result was stored if it was complete and small enough.
-	Miss
+	Miss = Outcome(usage.Miss)
 	// Bypass went to the database, with nothing stored.
-	Bypass
+	Bypass = Outcome(usage.Bypass)
 	// Write invalidated something.
-	Write
-
-	outcomes
+	Write = Outcome(usage.Write)
 )
 
 // String returns a name such as "memory_hit".
 func (o Outcome) String() string {
-	return [...]string{"memory_hit", "shared_hit", "stale_hit", "miss", "bypass", "write", "invalid"}[min(o, outcomes)]
+	return [...]string{"memory_hit", "shared_hit", "stale_hit", "miss", "bypass", "write", "invalid"}[min(o, Write+1)]
 }
 
 // An Event tells what became of one statement, before any of its rows are read.
@@ -39,36 +42,34 @@ type Event struct {
 
 // WithObserver has observe called, in the caller's goroutine, for each read or write under the context.
 func WithObserver(ctx context.Context, observe func(Event)) context.Context {
-	return withHint(ctx, func(h *hints) {
-		if outer := h.observe; outer != nil {
-			h.observe = func(e Event) { outer(e); observe(e) }
-		} else {
-			h.observe = observe
+	return lookup.WithHints(ctx, func(h *lookup.Hints) {
+		outer := h.Observe
+		h.Observe = func(outcome usage.Counter, reason, shape string) {
+			if outer != nil {
+				outer(outcome, reason, shape)
+			}
+			observe(Event{Outcome(outcome), reason, shape})
 		}
 	})
 }
 
-func (s *search) report(ctx context.Context, c *Cache, outcome Outcome, reason string) {
-	if s.hints.background {
-		if outcome == Miss {
-			s.shape.reloads.Add(1)
+func (c *Cache) report(ctx context.Context, s *lookup.Search, outcome usage.Counter, reason string) {
+	if s.Hints.Background {
+		if outcome == usage.Miss {
+			s.Shape.Count(usage.Reload)
 		}
 		return
 	}
-	if outcome == Bypass && reason == "cache off" && c.opts.Mode == ModeShadow {
-		return // A Fetch, which would pull down the hit rate that the mode is there to show.
-	}
-	s.shape.counts[outcome].Add(1)
-	switch outcome {
-	case Bypass:
-		s.shape.bypassed(reason)
-	case Miss:
-		c.culprits.blame(s)
+	switch s.Shape.Count(outcome); outcome {
+	case usage.Bypass:
+		s.Shape.Bypassed(reason)
+	case usage.Miss:
+		s.Missed()
 	}
 	if c.opts.Observe != nil {
-		c.opts.Observe(ctx, Event{outcome, reason, s.shape.text})
+		c.opts.Observe(ctx, Event{Outcome(outcome), reason, s.Shape.Text})
 	}
-	if s.hints.observe != nil {
-		s.hints.observe(Event{outcome, reason, s.shape.text})
+	if s.Hints.Observe != nil {
+		s.Hints.Observe(outcome, reason, s.Shape.Text)
 	}
 }

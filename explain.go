@@ -12,6 +12,7 @@ import (
 	"github.com/cachedsql/cachedsql/internal/plan"
 	"github.com/cachedsql/cachedsql/internal/reason"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/usage"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
@@ -48,44 +49,40 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (*Explan
 		return nil, err
 	}
 	defer func() { _ = cn.Close() }() // It has run none of the user's statements.
-	switch {
-	case cn.session == nil:
+	switch s := cn.real.Session(); {
+	case s == nil:
 		return nil, errors.New("cachedsql: cannot explain, because the session could not be read")
-	case cn.session.Private:
+	case s.Private:
 		return nil, errors.New("cachedsql: cannot explain, because each connection has a database of its own; use WithObserver")
 	}
 
-	q := standIn(query)
-	q.hints.load(ctx)
-	if q.args, err = cn.convert(args); err != nil {
+	q := standIn(query).start(ctx)
+	if q.Args, err = cn.convert(args); err != nil {
 		return nil, err
 	}
-	if cn.session.follower != nil {
-		cn.followPrimary(ctx, q.now)
-	}
-	if err := cn.understand(ctx, q, true); err != nil {
+	if err := cn.real.UnderstandQuery(ctx, &q.Call, true); err != nil {
 		return nil, err
 	}
-	x := &Explanation{Shape: q.st.Shape, Reason: cn.admit(ctx, q)}
+	x := &Explanation{Shape: q.Statement.Shape, Reason: cn.admit(ctx, q)}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	change := cn.change(ctx, q)
+	change, env := cn.real.Change(ctx, &q.Call), &cn.real.Session().Env
 	describe := func(d plan.Description) []Tag {
-		if len(args) == 0 && hasPlaceholder(q.st.Statement) {
+		if len(args) == 0 && hasPlaceholder(q.Statement.Statement) {
 			d.Advice = []string{"Give an argument for each placeholder. Without them, these tags may be wider than the real ones."}
 		}
 		return x.take(d)
 	}
-	x.Advice = q.plan.Warnings()
+	x.Advice = q.Plan.Warnings()
 
 	if x.Cached = x.Reason == ""; x.Cached {
-		x.TTL, x.DependsOn = q.ttl, describe(q.plan.DescribeRead(q.args, &cn.session.Env))
-		x.adviseFromExperience(q.shape)
+		x.TTL, x.DependsOn = q.search.TTL, describe(q.Plan.DescribeRead(q.Args, env))
+		x.adviseFromExperience(q.search.Shape)
 		return x, nil
 	}
 	text := reason.Of(x.Reason)
-	if q.st.Kind == sqltext.Write {
+	if q.Statement.Kind == sqltext.Write {
 		text = reason.Text{Why: "It changes rows."}
 	}
 	if x.Why = text.Why; text.Advice != "" {
@@ -94,7 +91,7 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (*Explan
 	switch change.Reach {
 	case invalidate.Nothing:
 	case invalidate.Tagged:
-		x.Invalidates = describe(q.plan.DescribeWrite(change.Tags, q.args, &cn.session.Env))
+		x.Invalidates = describe(q.Plan.DescribeWrite(change.Tags, q.Args, env))
 	case invalidate.AllRows:
 		x.Invalidates = []Tag{{Grain: "database", Change: "any row of any table may change"}}
 		if len(x.Advice) == 0 {
@@ -146,11 +143,11 @@ func (x *Explanation) take(d plan.Description) []Tag {
 	return tags
 }
 
-func (x *Explanation) adviseFromExperience(s *shape) {
-	if !s.storable() {
+func (x *Explanation) adviseFromExperience(s *usage.Shape) {
+	if !s.Storable() {
 		x.Advice = append(x.Advice, "Its last result was too large to store. Ask for fewer rows, or raise cache_max_result.")
 	}
-	if s.thrift.Load() > 0 {
+	if s.Thrifty() {
 		text := reason.Of("rarely repeated")
 		x.Advice = append(x.Advice, text.Why+" "+text.Advice)
 	}

@@ -2,7 +2,6 @@ package cachedsql
 
 import (
 	"crypto/sha1" //nolint:gosec // The log's random epoch salts it, so a collision cannot be prepared.
-	"crypto/sha256"
 	"database/sql/driver"
 	"encoding/binary"
 	"encoding/hex"
@@ -24,13 +23,13 @@ var seed = maphash.MakeSeed()
 func appendArgs(key []byte, d dialect.Dialect, q *call) (_ []byte, bypass string) {
 	// MySQL rounds a FLOAT in its text protocol, but not for a prepared statement.
 	protocol := byte('q')
-	if q.stmt != nil {
+	if q.Prepared != nil {
 		protocol = 'p'
 	}
-	key = appendText(key, protocol, q.hints.scope)
+	key = appendText(key, protocol, q.search.Hints.Scope)
 
-	for i := range q.args {
-		arg := &q.args[i]
+	for i := range q.Args {
+		arg := &q.Args[i]
 		if arg.Name != "" {
 			key = appendText(key, '=', arg.Name)
 		}
@@ -96,22 +95,23 @@ func appendText[T string | []byte](key []byte, kind byte, text T) []byte {
 	return append(binary.AppendUvarint(append(key, kind), uint64(len(text))), text...)
 }
 
-// sharedKey names an entry in the shared tier. The in-process tier compares the parts themselves.
-func sharedKey(prefix string, epoch uint64, s *search) string {
-	parts := make([]byte, 0, 512)
-	parts = appendNumber(parts, 'e', epoch)
-	parts = appendText(parts, 'i', s.identity)
-	parts = appendText(parts, 'q', s.subject)
-	sum := sha1.Sum(append(parts, s.key...)) //nolint:gosec // See the import.
-	return prefix + ":" + hex.EncodeToString(sum[:])
+// memoryKey finds an entry in the process, where the parts themselves are then compared.
+func memoryKey(statementHash uint64, args []byte) uint64 {
+	return statementHash ^ maphash.Bytes(seed, args)
 }
 
-// digest shortens a list of texts that has no salt.
-func digest(parts ...string) string {
-	var all []byte
-	for _, part := range parts {
-		all = appendText(all, 's', part)
-	}
-	sum := sha256.Sum256(all)
-	return hex.EncodeToString(sum[:16])
+// fragmentKey returns what stands for the arguments of a value of Fetch, and its memoryKey.
+func fragmentKey(identity, scope, name string) (key []byte, hash uint64) {
+	key = appendText(appendText(make([]byte, 0, len(scope)+len(name)+8), 'f', scope), 'k', name)
+	return key, memoryKey(maphash.String(seed, identity), key)
+}
+
+// sharedKey names an entry in the shared tier.
+func (c *Cache) sharedKey(epoch uint64, identity, query string, key []byte) string {
+	parts := make([]byte, 0, 512)
+	parts = appendNumber(parts, 'e', epoch)
+	parts = appendText(parts, 'i', identity)
+	parts = appendText(parts, 'q', query)
+	sum := sha1.Sum(append(parts, key...)) //nolint:gosec // See the import.
+	return string(hex.AppendEncode(append(append(parts[:0], c.opts.Prefix...), ':'), sum[:]))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/redisclient"
 	"github.com/cachedsql/cachedsql/store"
 )
 
@@ -112,10 +113,19 @@ func (o *Options) complete() error {
 	case o.Redis != nil && o.RedisURL != "":
 		return errors.New("cachedsql: give either Options.Redis or cache_redis (Options.RedisURL), not both")
 	}
-	if err := checkRedis(o); err != nil {
+	if err := redisclient.Check(o.Redis, o.RedisURL); err != nil {
 		return fmt.Errorf("cachedsql: %w", err)
 	}
 	return nil
+}
+
+// redisClient returns nil without Redis. Unless it is the user's own, the client is new and the caller's to close.
+func (o *Options) redisClient() redis.UniversalClient {
+	if o.RedisURL == "" {
+		return o.Redis
+	}
+	newClient, _ := redisclient.Parse(o.RedisURL) // The options have been checked.
+	return newClient()
 }
 
 // permits applies the allow and deny lists to the relations that a query names and to all that it reads.

@@ -3,215 +3,199 @@ package cachedsql
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"database/sql/driver"
-	"hash/maphash"
 
 	"github.com/cachedsql/cachedsql/codec"
-	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/connection"
+	"github.com/cachedsql/cachedsql/internal/lookup"
+	"github.com/cachedsql/cachedsql/internal/usage"
+	"github.com/cachedsql/cachedsql/internal/value"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
 // query is the one path of every Query: understand, look up, run, store.
-func (c *conn) query(ctx context.Context, q *call) (driver.Rows, error) {
-	q.now = invalidate.Now()
-	q.hints.load(ctx)
-	rows, err := c.answer(ctx, q)
-	if err != nil {
-		q.hints.sources.spoil()
-	}
-	return rows, err
-}
-
-func (c *conn) answer(ctx context.Context, q *call) (driver.Rows, error) {
+func (c *conn) query(ctx context.Context, q *call) (rows driver.Rows, err error) {
 	const attempts = 3
-	bypass := schemaMoved
-	for attempt := 0; bypass == schemaMoved && attempt < attempts && c.session != nil; attempt++ {
-		if c.session.follower != nil {
-			c.followPrimary(ctx, q.now)
-		}
-		if err := c.understand(ctx, q, attempt > 0); err != nil {
-			return nil, err
+	q.start(ctx)
+	bypass := lookup.SchemaMoved
+	for attempt := 0; bypass == lookup.SchemaMoved && attempt < attempts && c.real.Session() != nil; attempt++ {
+		if err = c.real.UnderstandQuery(ctx, &q.Call, attempt > 0); err != nil {
+			break
 		}
 		if bypass = c.admit(ctx, q); bypass != "" {
 			break
 		}
-		var e *entry
-		if e, bypass = q.find(ctx); e != nil {
-			return c.serve(ctx, q, e)
-		}
-		if bypass == "" || q.keepsAnyway(bypass) {
-			if rows, err := c.miss(ctx, q, &bypass); rows != nil || err != nil {
-				return rows, err
-			}
+		var e *lookup.Entry
+		if e, bypass = q.search.Find(ctx); e != nil {
+			rows, err = c.serve(ctx, q, e)
+		} else if bypass == "" {
+			rows, bypass, err = c.miss(ctx, q)
 		}
 	}
-	if q.db == nil || bypass == schemaMoved {
-		q.hints.sources.spoil()
+	if rows == nil && err == nil {
+		rows, err = c.pass(ctx, q, bypass)
 	}
-	return c.pass(ctx, q, bypass)
+	if err != nil {
+		q.search.Hints.Sources.Spoil()
+	}
+	return rows, err
 }
 
 // admit says why the call must go to the database, or else sets up its search. Either way it sets the search's
 // database only if the plan's tags cover all that the result depends on.
 func (c *conn) admit(ctx context.Context, q *call) (bypass string) {
-	q.db = nil
-	if bypass = c.obstacle(ctx, q); bypass != "" {
+	s, st, opts := &q.search, q.Statement, &c.cache.opts
+	s.DB = nil
+	if bypass = c.real.Obstacle(ctx, &q.Call, s.Hints.Scope != ""); bypass != "" {
 		return bypass
 	}
-	q.db, q.shape, q.tables, q.generation = c.session.db, q.st.shape, q.plan.Reads, q.plan.generation
+	s.Tiers, s.DB, s.Shape = c.cache.tiers, c.real.Session().DB, st.Usage
+	s.Identity, s.Query, s.Tables, s.Generation = st.Identity, st.Text, q.Plan.Reads, q.Plan.Generation
 
-	opts := &c.cache.opts
-	switch q.hints.with(&q.st.Hints); {
+	switch s.Hints.Add(&st.Hints); {
 	case opts.Mode == ModeOff:
 		return "cache off"
-	case q.hints.off:
-		q.db = nil
+	case s.Hints.Off:
+		s.DB = nil
 		return "hint"
-	case opts.Mode == ModeHinted && !q.hints.given():
+	case opts.Mode == ModeHinted && !s.Hints.Given():
 		return "no hint"
 	}
 	if c.key, bypass = appendArgs(c.key[:0], c.cache.dialect, q); bypass != "" {
-		q.db = nil
+		s.DB = nil
 		return bypass
 	}
-	q.identity, q.subject, q.key, q.hash = q.st.identity, q.st.Text, c.key, maphash.Bytes(seed, c.key)^q.st.hash
-	q.ttl, q.alone = cmp.Or(q.hints.ttl, opts.TTL), c.tx.status != dialect.TxIdle
-	// Another connection would have neither this one's settings nor its private database.
-	q.reloadable = (!c.altered || !c.cache.uniform) && !q.plan.Scoped && !c.session.Private
-	if q.hints.background && q.hints.sources == nil && !q.reloadable {
+	s.Key, s.Hash = c.key, memoryKey(st.Hash, c.key)
+	s.TTL, s.Alone = cmp.Or(s.Hints.TTL, opts.TTL), c.real.InTransaction()
+	s.Reloadable = c.real.Reproducible() && !q.Plan.Scoped
+	if s.Hints.Background && s.Hints.Sources == nil && !s.Reloadable {
 		return "row-level security" // It began after the hit, and this connection lacks the scope's settings.
 	}
 	return ""
 }
 
-// obstacle says why the query might give another result here than elsewhere with the same key.
-func (c *conn) obstacle(ctx context.Context, q *call) string {
-	switch {
-	case q.plan.bypass != "":
-		return q.plan.bypass
-	case c.session.Unsafe != "":
-		return c.session.whyUnsafe()
-	case q.plan.Scoped && q.hints.scope == "":
-		return "row-level security"
-	case ctx.Err() != nil:
-		return "cancelled"
-	case c.streams > 0 || c.locked || c.nextTx:
-		return "connection state"
-	case c.tx.status != dialect.TxIdle && !c.seesCommits(ctx, q):
-		return "transaction"
-	case q.doubtful || c.unread&sqltext.Settings != 0 || c.literalsDiffer(q.st):
-		return "session changed"
-	case c.suspect && c.hidden(ctx, q):
-		return "temporary table"
-	}
-	return ""
-}
-
-func (c *conn) serve(ctx context.Context, q *call, e *entry) (driver.Rows, error) {
-	q.report(ctx, c.cache, q.outcome, "")
-	q.hints.sources.addEntry(&q.search, e)
-	if c.cache.verifies(q) {
+func (c *conn) serve(ctx context.Context, q *call, e *lookup.Entry) (driver.Rows, error) {
+	s := &q.search
+	c.cache.report(ctx, s, s.Outcome, "")
+	s.Served(e)
+	if c.cache.verifies(s) {
 		return c.verify(ctx, q, e)
 	}
-	if q.due(e) {
-		c.reloadQuery(ctx, q, e)
+	if s.Due(e) {
+		c.reload(ctx, q, e)
 	}
-	c.skipped = skipped{q.text, q.args}
-	return c.replay(&e.result, nil), nil
+	c.real.Skip(&q.Call)
+	return c.replay(&e.Result, nil), nil
 }
 
-// miss gets the result from whoever is fetching it, or fetches and stores it. If it returns nothing, it has set
-// the reason why not.
-func (c *conn) miss(ctx context.Context, q *call, bypass *string) (driver.Rows, error) {
-	defer func() { q.release(ctx.Err() != nil || *bypass == schemaMoved) }()
-	if q.stamp = (invalidate.Stamp{}); *bypass == "" {
-		var e *entry
-		if e, *bypass = q.claim(ctx); e != nil {
-			return c.serve(ctx, q, e)
-		} else if *bypass != "" && !q.keepsAnyway(*bypass) {
-			return nil, nil
+// miss gets the result from whoever has it or is fetching it, or else fetches and stores it.
+func (c *conn) miss(ctx context.Context, q *call) (rows driver.Rows, bypass string, err error) {
+	defer func() { q.search.Release(ctx.Err() != nil || bypass == lookup.SchemaMoved) }()
+	e, bypass := q.search.Claim(ctx)
+	if e != nil {
+		q.search.Release(false)
+		rows, err = c.serve(ctx, q, e)
+	} else if bypass == "" {
+		if bypass, err = c.wake(ctx, q); bypass == "" && err == nil {
+			rows, err = c.fill(ctx, q)
 		}
 	}
-	// The key came from what the connection was thought to be. Only now is it dialled.
-	if err := c.wake(ctx); err != nil {
-		return nil, err
+	return rows, bypass, err
+}
+
+// wake dials, and checks the key and the plan, which came from what the connection was thought to be.
+func (c *conn) wake(ctx context.Context, q *call) (bypass string, err error) {
+	if err := c.real.Wake(ctx); err != nil {
+		return "", err
 	}
-	if c.session.identity != q.identity || c.session.db != q.db || q.now >= q.plan.expires || c.obstacle(ctx, q) != "" {
-		*bypass = schemaMoved
-		return nil, nil
+	s, session := &q.search, c.real.Session()
+	if session.Identity != s.Identity || session.DB != s.DB || q.Now >= q.Plan.Expires || c.real.Obstacle(ctx, &q.Call, s.Hints.Scope != "") != "" {
+		return lookup.SchemaMoved, nil
 	}
-	return c.fill(ctx, q)
+	return "", nil
 }
 
 // fill stores the result if it turns out complete and small enough.
 func (c *conn) fill(ctx context.Context, q *call) (driver.Rows, error) {
-	q.report(ctx, c.cache, Miss, "")
+	s := &q.search
+	c.cache.report(ctx, s, usage.Miss, "")
 	sent := invalidate.Now()
-	rows, result, failure, err := c.fetch(ctx, q)
+	rows, err := c.readAhead(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	cost := invalidate.Now() - sent
-	q.db.tracker.Cost(q.tables, cost)
-	q.db.poller.Watch(q.plan.Relations, sent+q.ttl) // Views have no tags.
-	q.shape.missed(cost, q.outdated, !rows.closed, c.cache.shared != nil)
-	if rows.closed && failure == nil {
-		tags := q.plan.ReadTags(q.args, result)
-		q.hints.sources.add(&q.search, tags)
-		q.keep(sent, result, tags)
+	s.Queried(invalidate.Now()-sent, !rows.closed)
+	s.DB.Poller.Watch(q.Plan.Relations, sent+s.TTL) // Views have no tags.
+	if rows.complete() {
+		tags := q.Plan.ReadTags(q.Args, rows.read)
+		s.Depends(tags)
+		s.Keep(sent, rows.read, tags)
 	} else {
-		q.hints.sources.addUnseen(q)
+		c.dependsUnseen(q)
 	}
-	return rows.resume(result, failure), nil
+	return rows.resume(), nil
 }
 
-// fetch runs a cacheable query and reads ahead, because callers often stop before the end.
-func (c *conn) fetch(ctx context.Context, q *call) (*stream, *codec.Result, *failure, error) {
-	rows, err := c.run(ctx, q, &execution{conn: c, plan: q.plan, kind: q.st.Kind, sources: q.hints.sources})
-	if err != nil {
-		return nil, nil, nil, err
+// readAhead runs a cacheable query and reads its result, because callers often stop before the end.
+func (c *conn) readAhead(ctx context.Context, q *call) (*stream, error) {
+	rows, err := c.run(ctx, q, c.real.Read(&q.Call))
+	if err == nil {
+		rows.readAhead(c.cache.opts.MaxResultBytes, q.search.Hints.MaxRows)
 	}
-	result, failure := rows.readAhead(c.cache.opts.MaxResultBytes, q.hints.maxRows)
-	return rows, result, failure, nil
+	return rows, err
 }
 
 // pass runs a query whose result is not stored. It may be a write.
 func (c *conn) pass(ctx context.Context, q *call, bypass string) (driver.Rows, error) {
+	if q.search.DB == nil || bypass == lookup.SchemaMoved {
+		q.search.Hints.Sources.Spoil()
+	}
 	x, err := c.begin(ctx, q, bypass)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := c.run(ctx, q, &x)
+	rows, err := c.run(ctx, q, x)
 	if err != nil {
 		return nil, err
 	}
 	return rows, nil
 }
 
-// run sends a query. The execution ends when its rows are closed: only then is a write's outcome known.
-func (c *conn) run(ctx context.Context, q *call, x *execution) (*stream, error) {
-	rows := &stream{execution: *x}
-	err := errPanicked
-	defer func() {
-		if err != nil {
-			x.end(err)
+func (c *conn) run(ctx context.Context, q *call, x connection.Execution) (rows *stream, err error) {
+	rows = &stream{conn: c, execution: x, sources: q.search.Hints.Sources}
+	rows.inner, err = rows.execution.Query(ctx, &q.Call)
+	return rows, err
+}
+
+// dependsUnseen tells a value that is being built of a query whose result the cache does not have.
+func (c *conn) dependsUnseen(q *call) {
+	s := &q.search
+	if s.Hints.Sources == nil {
+		return
+	}
+	// A query that the mode turned away has no key yet, and an argument may read the clock.
+	if _, bypass := appendArgs(nil, c.cache.dialect, q); bypass != "" || s.DB == nil || q.Plan.Bypass != "" {
+		s.Hints.Sources.Spoil()
+		return
+	}
+	s.Identity = q.Statement.Identity
+	s.Depends(q.Plan.ReadTags(q.Args, &codec.Result{}))
+}
+
+// reload has the call run again in the background, on another connection, where it takes the usual path.
+func (c *conn) reload(ctx context.Context, q *call, e *lookup.Entry) {
+	cache, text, prepared := c.cache, q.Text, q.Prepared != nil
+	args := make([]any, len(q.Args))
+	for i, arg := range q.Args {
+		args[i] = sql.Named(arg.Name, value.Detach(arg.Value))
+	}
+	q.search.Reload(ctx, e, func(ctx context.Context) {
+		// An error here is the next caller's to meet.
+		if pool := cache.reloadPool(); !prepared {
+			_ = pool.QueryRowContext(ctx, text, args...).Scan()
+		} else if s, err := pool.PrepareContext(ctx, text); err == nil {
+			_, _ = s.QueryRowContext(ctx, args...).Scan(), s.Close()
 		}
-	}()
-	rows.inner, rows.stmt, err = c.sendQuery(ctx, q)
-	if r, ok := c.link.(dialect.Repreparer); ok && err != nil && q.stmt == nil && x.kind == sqltext.Read && r.Reprepares(err) {
-		rows.inner, rows.stmt, err = c.sendQuery(ctx, q)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if x.tx != sqltext.TxNone {
-		// Other statements may run before these rows are closed, and may move the transaction on.
-		rows.tx, c.tx.status, c.tx.readCommitted = sqltext.TxUnclear, dialect.TxUnknown, false
-	}
-	c.streams++
-	if x.write != nil {
-		c.writing++
-	}
-	return rows, nil
+	})
 }

@@ -7,16 +7,12 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"log/slog"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/DATA-DOG/go-sqlmock"
-
-	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
 
 const names = "SELECT name FROM item"
@@ -231,50 +227,5 @@ func TestWritesVoidEntriesEvenIfTheyFail(t *testing.T) {
 	for _, want := range []string{"before", "after"} {
 		mock.ExpectQuery(names).WillReturnRows(column(want))
 		expect(t.Context(), t, db, want, names)
-	}
-}
-
-func TestQueriesThatNeverRepeatStopBeingStoredUntilTheyDo(t *testing.T) {
-	var all shapes
-	s := &shape{}
-	stored := func(keys ...uint64) (n int) {
-		for _, key := range keys {
-			if s.wants(&all, maphash.Comparable(seed, key)) {
-				s.missed(100*time.Microsecond, false, false, true)
-				n++
-			}
-		}
-		return n
-	}
-	for key := range uint64(5000) {
-		stored(key)
-	}
-	if n := stored(5001, 5002, 5003); n != 0 {
-		t.Errorf("%d of 3 new keys are stored", n)
-	}
-	if stored(5003) != 1 {
-		t.Error("a repeat is not stored")
-	}
-	for key := range uint64(1000) {
-		s.counts[MemoryHit].Add(10)
-		stored(6000 + key)
-	}
-	if stored(8000) != 1 {
-		t.Error("new keys are still not stored now that the shape pays")
-	}
-}
-
-func TestKeptStatementsAndShapesAreBounded(t *testing.T) {
-	db, mock := mocked(t, Options{})
-	mock.ExpectQuery(names).WillReturnRows(column("a"))
-	expect(t.Context(), t, db, "a", names)
-	cache, _ := From(db)
-	s := &session{Session: &dialect.Session{Syntax: sqltext.Syntax{Family: sqltext.SQLite}}}
-	padding := strings.Repeat(" ", 2000)
-	for i := range 10_000 {
-		cache.statement(s, fmt.Sprint("SELECT c", i, " FROM item", padding))
-	}
-	if held := cache.statements.Bytes(); held > statementBytes*5/4 || len(cache.shapes.byText) > mostShapes {
-		t.Errorf("%d bytes of statements, %d shapes", held, len(cache.shapes.byText))
 	}
 }

@@ -26,8 +26,15 @@ type replay struct {
 	// next indexes the first cell of the next row.
 	next  int
 	names []string
-	// failure follows the last row.
+	// failure, if it is set, was met by reading ahead, and follows the last row.
 	failure *failure
+}
+
+// A replayer has what the replays of one connection share.
+type replayer struct {
+	spare *replay
+	names slab[string]
+	bytes slab[byte]
 }
 
 const namesAtOnce, bytesAtOnce = 128, 2048
@@ -48,24 +55,24 @@ func (s *slab[T]) take(n, most int) []T {
 	return piece
 }
 
-// A failure is an error that reading ahead met before the caller would have.
+// A failure has the errors that inner rows have given.
 type failure struct {
 	// next came from the inner Next, and closing from the inner Close.
 	next, closing error
 }
 
 func (c *conn) replay(result *codec.Result, f *failure) driver.Rows {
-	r := c.spare
+	r := c.rows.spare
 	if r == nil {
 		r = &replay{}
 	}
-	c.spare, *r = nil, replay{conn: c, result: result, failure: f}
+	c.rows.spare, *r = nil, replay{conn: c, result: result, failure: f}
 	return r.asRows()
 }
 
 func (r *replay) Columns() []string {
 	if r.names == nil {
-		r.names = r.conn.names.take(len(r.result.Columns), namesAtOnce)
+		r.names = r.conn.rows.names.take(len(r.result.Columns), namesAtOnce)
 		for i := range r.names {
 			r.names[i] = r.result.Columns[i].Name
 		}
@@ -101,7 +108,7 @@ func (r *replay) Next(dest []driver.Value) error {
 	if size == 0 {
 		return err
 	}
-	buffer := r.conn.bytes.take(size, bytesAtOnce)[:0]
+	buffer := r.conn.rows.bytes.take(size, bytesAtOnce)[:0]
 	for i, cell := range row {
 		if b, ok := cell.([]byte); ok && len(b) > 0 {
 			start := len(buffer)
@@ -118,11 +125,11 @@ func (r *replay) Close() error {
 		return nil
 	}
 	// database/sql does not touch rows that it has closed, so the next hit can have these.
-	c.spare, *r = r, replay{}
+	c.rows.spare, *r = r, replay{}
 	switch {
 	case f == nil:
 		return nil
-	case f.next != nil && c.cache.traits.CloseDrains:
+	case f.next != nil && c.cache.source.Traits.CloseDrains:
 		return f.next
 	}
 	return f.closing

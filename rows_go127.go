@@ -42,9 +42,9 @@ func (r scanningReplay) ScanColumn(scanCtx driver.ScanContext, i int, dest any) 
 	if scanner, ok := c.cache.dialect.(dialect.Scanner); ok && scanner.Native(dest) {
 		return scanner.Scan(func(dial bool) (_ dialect.Link, err error) {
 			if dial {
-				err = c.wake(context.Background())
+				err = c.real.Wake(context.Background())
 			}
-			return c.link, err
+			return c.real.Link(), err
 		}, &r.result.Columns[i], value, dest)
 	}
 	return sql.ConvertAssign(scanCtx, dest, value)

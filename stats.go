@@ -2,11 +2,11 @@ package cachedsql
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/usage"
 )
 
 // Counts says what became of some statements. Every SELECT that writes nothing, and every [Fetch], counts as one
@@ -57,23 +57,16 @@ type StatementStats struct {
 
 // Stats returns the cache's totals.
 func (c *Cache) Stats() Stats {
-	stats := Stats{Faults: c.faults.Load(), WriteWait: time.Duration(c.writeWait.Load())}
-	for _, s := range c.shapes.list() {
-		stats.add(s.total())
+	stats := Stats{Faults: c.faults.Count()}
+	for _, s := range c.shapes.List() {
+		stats.add(countsOf(s.Tally()))
 	}
-
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, db := range c.databases {
-		if db.realm != nil {
-			stats.Faults += db.tracker.Faults()
-		}
-	}
-	if c.shared != nil {
-		stats.Faults += c.shared.Faults()
-	}
-	if c.memory != nil {
-		stats.Entries, stats.Bytes = c.memory.Len(), c.memory.Bytes()
+	if c.source != nil {
+		stats.Faults += c.source.LogFaults() + c.tiers.StoreFaults()
+		stats.WriteWait = c.source.WriteWait()
+		stats.Entries, stats.Bytes = c.tiers.InMemory()
 	}
 	return stats
 }
@@ -81,8 +74,13 @@ func (c *Cache) Stats() Stats {
 // StatementStats returns the counts for each shape of statement that has run, busiest first.
 func (c *Cache) StatementStats() []StatementStats {
 	var all []StatementStats
-	for _, s := range c.shapes.list() {
-		if stats := s.stats(); stats.Calls() > 0 {
+	for _, s := range c.shapes.List() {
+		tally := s.Tally()
+		stats := StatementStats{Shape: s.Text, Counts: countsOf(tally), VoidedBy: tally.VoidedBy}
+		for _, table := range tally.Tables {
+			stats.Tables = append(stats.Tables, qualified(table))
+		}
+		if stats.Calls() > 0 {
 			all = append(all, stats)
 		}
 	}
@@ -105,37 +103,15 @@ func (c *Cache) TableStats() map[string]Counts {
 	return tables
 }
 
-func (all *shapes) list() []*shape {
-	all.mu.RLock()
-	defer all.mu.RUnlock()
-	return append(slices.Collect(maps.Values(all.byText)), &all.other)
-}
-
-func (s *shape) total() Counts {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	n := Counts{
-		MemoryHits: s.counts[MemoryHit].Load(), SharedHits: s.counts[SharedHit].Load(), StaleHits: s.counts[StaleHit].Load(),
-		Misses: s.counts[Miss].Load(), BypassReasons: maps.Clone(s.bypasses), Reloads: s.reloads.Load(),
-		TableWrites: s.tableWrites.Load(), WideWrites: s.wideWrites.Load(), Writes: s.counts[Write].Load(),
-		Differences: s.differences.Load(), Verified: s.verified.Load(),
+func countsOf(t usage.Tally) Counts {
+	n := &t.Counts
+	return Counts{
+		Hits:       n[usage.MemoryHit] + n[usage.SharedHit] + n[usage.StaleHit],
+		MemoryHits: n[usage.MemoryHit], SharedHits: n[usage.SharedHit], StaleHits: n[usage.StaleHit],
+		Misses: n[usage.Miss], Voided: sum(t.VoidedBy), Bypasses: sum(t.Bypasses), BypassReasons: t.Bypasses,
+		Writes: n[usage.Write], TableWrites: n[usage.TableWrite], WideWrites: n[usage.WideWrite],
+		Reloads: n[usage.Reload], Verified: n[usage.Verified], Differences: n[usage.Difference], Saved: t.Saved,
 	}
-	n.Hits, n.Bypasses, n.Voided = n.MemoryHits+n.SharedHits+n.StaleHits, sum(s.bypasses), sum(s.voidedBy)
-	// Hits are priced here so that they need not be one by one, and only once so that the sum never falls.
-	s.saved += time.Duration(n.Hits-s.priced) * s.usualCost()
-	s.priced, n.Saved = n.Hits, s.saved
-	return n
-}
-
-func (s *shape) stats() StatementStats {
-	stats := StatementStats{Shape: s.text, Counts: s.total()}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	stats.VoidedBy = maps.Clone(s.voidedBy)
-	for _, table := range s.tables {
-		stats.Tables = append(stats.Tables, qualified(table))
-	}
-	return stats
 }
 
 func qualified(table catalog.Name) string {

@@ -8,20 +8,23 @@ import (
 	"time"
 
 	"github.com/DATA-DOG/go-sqlmock"
+
+	"github.com/cachedsql/cachedsql/internal/lookup"
+	"github.com/cachedsql/cachedsql/internal/usage"
 )
 
 func TestShapesAreBoundedAndNoneIsLostFromTheTotal(t *testing.T) {
 	db, mock := mocked(t, Options{})
 	cache, _ := From(db)
-	for i := range mostShapes {
-		cache.shapes.named(fmt.Sprint(i)).counts[Miss].Add(1)
+	for i := range usage.MostShapes {
+		cache.shapes.Named(fmt.Sprint(i)).Count(usage.Miss)
 	}
 	mock.ExpectQuery(names).WillReturnRows(column("a"))
 	expect(t.Context(), t, db, "a", names)
 	expect(t.Context(), t, db, "a", names)
 
 	all, total := cache.StatementStats(), cache.Stats()
-	if len(all) != mostShapes+1 || all[0].Shape != "" || all[0].Hits != 1 || total.Misses != mostShapes+1 {
+	if len(all) != usage.MostShapes+1 || all[0].Shape != "" || all[0].Hits != 1 || total.Misses != usage.MostShapes+1 {
 		t.Errorf("%d shapes, the busiest %+v, in all %+v", len(all), all[0], total)
 	}
 }
@@ -45,7 +48,7 @@ func BenchmarkStatsShare(b *testing.B) {
 
 	const batch = 1000
 	ctx, cache := context.Background(), connector.Cache()
-	q := &call{search: search{shape: new(shape)}}
+	s := &lookup.Search{Shape: new(usage.Shape)}
 	// The fastest batch of each is the one that was least disturbed.
 	hit, counting := time.Hour, time.Hour
 	for b.Loop() {
@@ -58,7 +61,7 @@ func BenchmarkStatsShare(b *testing.B) {
 		}
 		between := time.Now()
 		for range batch {
-			if q.report(ctx, cache, MemoryHit, ""); cache.verifies(q) {
+			if cache.report(ctx, s, usage.MemoryHit, ""); cache.verifies(s) {
 				b.Fatal("a hit was verified")
 			}
 		}

@@ -2,11 +2,10 @@ package cachedsql
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/backend"
 	"github.com/cachedsql/cachedsql/internal/reason"
 )
 
@@ -57,18 +56,17 @@ func (c *Cache) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer c.letGo(s.db)
-	status, err := s.db.status(ctx)
+	defer c.letGo(s.DB)
+	status, err := c.status(ctx, s.DB)
 	if err == nil && s.Unsafe != "" {
-		text := reason.Of(s.whyUnsafe())
+		text := reason.Of(s.WhyUnsafe())
 		status.Problems = append(status.Problems, text.Why+" "+text.Advice)
 	}
 	return status, err
 }
 
-func (db *database) status(ctx context.Context) (*Status, error) {
-	c := db.cache
-	log, err := db.tracker.Status(ctx)
+func (c *Cache) status(ctx context.Context, db *backend.Database) (*Status, error) {
+	log, err := db.Tracker.Status(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -79,11 +77,11 @@ func (db *database) status(ctx context.Context) (*Status, error) {
 	if log.Err == nil {
 		s.Epoch = fmt.Sprintf("%016x", log.Head.Epoch)
 	}
-	if c.traits.Embedded {
+	if c.source.Traits.Embedded {
 		s.Log, s.Processes = "embedded", 1
 		return s, nil
 	}
-	if s.Fence, s.Owned, err = db.locks(ctx); err != nil {
+	if s.Fence, s.Owned, err = db.Locks(ctx); err != nil {
 		return nil, fmt.Errorf("cachedsql: asking the database for its locks: %w", err)
 	}
 
@@ -98,7 +96,7 @@ func (db *database) status(ctx context.Context) (*Status, error) {
 	problem(s.Fence, "Nothing is cached while the fence is up: a process that has no cache_redis, or cannot reach it, is writing. Its own log says which.")
 	// A new log's grace is over before anyone could act on it.
 	problem(!s.Fence && log.Settling > time.Second/4, "Caching resumes in a few seconds: the log was lost, or the fence has just been up.")
-	if c.redis == nil {
+	if c.source.Redis == nil {
 		if s.Owned {
 			s.Processes = 1
 		}
@@ -111,34 +109,4 @@ func (db *database) status(ctx context.Context) (*Status, error) {
 		s.Redis = &RedisStatus{server.Version, log.RoundTrip, server.Policy, server.UsedBytes, server.MaxBytes, server.Evicted, server.Denied}
 	}
 	return s, nil
-}
-
-// locks looks on a new connection, since an error on the tracker's own would cost it the owner lock.
-func (db *database) locks(ctx context.Context) (fence, owned bool, err error) {
-	own, err := db.dial(ctx)
-	if err != nil {
-		return false, false, err
-	}
-	fence, err = own.Raised(ctx)
-	if owners, ok := own.Link.(dialect.Owners); ok && err == nil {
-		owned, err = owners.Owned(ctx)
-	}
-	return fence, owned, errors.Join(err, own.Release(ctx))
-}
-
-// reachAll follows an invalidation that ended with err. A guest's options may not be the application's, so unless
-// it sees processes that follow its log, it raises the fence, which all of them watch.
-func (c *Cache) reachAll(ctx context.Context, db *database, err error) error {
-	switch {
-	case err != nil || !c.opts.Guest:
-		return err
-	case c.traits.Embedded:
-		return errors.New("cachedsql: another process's cache of an embedded database cannot be invalidated; " +
-			"it notices every commit by itself")
-	}
-	s, err := db.status(ctx)
-	if err != nil || s.Redis != nil && s.Processes > 0 && !s.Owned {
-		return err
-	}
-	return db.tracker.Fence(ctx)
 }

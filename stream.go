@@ -5,8 +5,11 @@ import (
 	"database/sql/driver"
 	"io"
 	"reflect"
+	"slices"
 
 	"github.com/cachedsql/cachedsql/codec"
+	"github.com/cachedsql/cachedsql/internal/connection"
+	"github.com/cachedsql/cachedsql/internal/lookup"
 )
 
 var (
@@ -16,58 +19,61 @@ var (
 
 // A stream passes on the inner driver's rows, and ends their statement's execution at Close.
 type stream struct {
-	execution
-	inner driver.Rows
-	// stmt was prepared for these rows alone.
-	stmt driver.Stmt
-	// ahead has the rows that were read before the result turned out too large to store.
-	ahead *replay
-	// err is the first error met.
-	err    error
-	closed bool
+	conn      *conn
+	execution connection.Execution
+	inner     driver.Rows
+	sources   *lookup.Sources
+
+	// read has what readAhead got. If that stopped at a limit, ahead gives out those rows first.
+	read    *codec.Result
+	ahead   *replay
+	failure failure
+	closed  bool
+	// described is the column last asked about since the rows moved, whose place counts from 1.
+	described      codec.Column
+	describedPlace int
 	cursor
 }
 
 // readAhead reads rows until the end, an error or a limit. Only at a limit does it leave the stream open.
-func (s *stream) readAhead(maxBytes int64, maxRows int) (result *codec.Result, f *failure) {
-	result = &codec.Result{Columns: codec.Columns(s.inner)}
-	width := len(result.Columns)
+func (s *stream) readAhead(maxBytes int64, maxRows int) {
+	s.read = &codec.Result{Columns: codec.Columns(s.inner)}
+	width := len(s.read.Columns)
 	if width == 0 {
-		return result, nil
+		return
 	}
 	row := make([]driver.Value, width)
 	for size, rows := int64(0), 1; ; rows++ {
 		if err := s.Next(row); err != nil {
-			f = &failure{closing: s.Close()}
-			if err != io.EOF { //nolint:errorlint // As database/sql compares it.
-				f.next = err
-			} else if f.closing == nil {
-				return result, nil
-			}
-			return result, f
+			_ = s.Close() // It keeps its error.
+			return
 		}
 		storable := true
+		s.read.Cells = slices.Grow(s.read.Cells, width)
 		for _, cell := range row {
 			// A value that cannot be kept stays good until the inner rows move on, which is after it is read.
 			kept, held, ok := codec.Keep(cell)
 			if !ok {
 				kept, storable = cell, false
 			}
-			result.Cells = append(result.Cells, kept)
+			s.read.Cells = append(s.read.Cells, kept)
 			size += int64(held)
 		}
 		if !storable || size > maxBytes || maxRows > 0 && rows > maxRows {
-			return result, nil
+			return
 		}
 	}
 }
 
+// complete reports whether readAhead got the whole result.
+func (s *stream) complete() bool { return s.closed && s.failure == failure{} }
+
 // resume returns the rows for the caller after readAhead.
-func (s *stream) resume(result *codec.Result, f *failure) driver.Rows {
+func (s *stream) resume() driver.Rows {
 	if s.closed {
-		return s.conn.replay(result, f)
+		return s.conn.replay(s.read, &s.failure)
 	}
-	s.ahead = &replay{conn: s.conn, result: result}
+	s.read, s.ahead = nil, &replay{conn: s.conn, result: s.read}
 	return s
 }
 
@@ -86,9 +92,11 @@ func (s *stream) Next(dest []driver.Value) error {
 	return s.note(s.inner.Next(dest))
 }
 
+// note follows each move of the inner rows.
 func (s *stream) note(err error) error {
-	if err != nil && err != io.EOF && s.err == nil { //nolint:errorlint // As database/sql compares it.
-		s.err = err
+	s.describedPlace = 0
+	if err != nil && err != io.EOF && s.failure.next == nil { //nolint:errorlint // As database/sql compares it.
+		s.failure.next = err
 	}
 	return err
 }
@@ -97,17 +105,12 @@ func (s *stream) Close() error {
 	if s.closed {
 		return nil
 	}
-	s.closed = true
-	err := s.inner.Close()
-	if s.stmt != nil {
-		_ = s.stmt.Close() // As database/sql does.
+	s.closed, s.failure.closing = true, s.inner.Close()
+	err := cmp.Or(s.failure.next, s.failure.closing)
+	if s.execution.EndRows(err); err != nil {
+		s.sources.Spoil()
 	}
-	s.conn.streams--
-	if s.write != nil {
-		s.conn.writing--
-	}
-	s.end(cmp.Or(s.err, err))
-	return err
+	return s.failure.closing
 }
 
 func (s *stream) Columns() []string { return s.inner.Columns() }
@@ -125,37 +128,33 @@ func (s *stream) NextResultSet() error {
 	return io.EOF
 }
 
-func (s *stream) ColumnTypeDatabaseTypeName(i int) string {
-	if rows, ok := s.inner.(driver.RowsColumnTypeDatabaseTypeName); ok {
-		return rows.ColumnTypeDatabaseTypeName(i)
+// column goes by the first row while rows that were read ahead are being given out, since SQLite's types follow the
+// row that the inner rows are on.
+func (s *stream) column(i int) codec.Column {
+	if s.ahead != nil {
+		return s.ahead.result.Columns[i]
 	}
-	return ""
+	// database/sql asks five things of each column in turn.
+	if s.describedPlace != i+1 {
+		s.described, s.describedPlace = codec.Describe(s.inner, i), i+1
+	}
+	return s.described
 }
 
-func (s *stream) ColumnTypeScanType(i int) reflect.Type {
-	if rows, ok := s.inner.(driver.RowsColumnTypeScanType); ok {
-		return rows.ColumnTypeScanType(i)
-	}
-	return reflect.TypeFor[any]()
-}
+func (s *stream) ColumnTypeDatabaseTypeName(i int) string { return s.column(i).DatabaseType }
+func (s *stream) ColumnTypeScanType(i int) reflect.Type   { return s.column(i).ScanType }
 
 func (s *stream) ColumnTypeLength(i int) (int64, bool) {
-	if rows, ok := s.inner.(driver.RowsColumnTypeLength); ok {
-		return rows.ColumnTypeLength(i)
-	}
-	return 0, false
+	c := s.column(i)
+	return c.Length, c.HasLength
 }
 
 func (s *stream) ColumnTypeNullable(i int) (nullable, ok bool) {
-	if rows, ok := s.inner.(driver.RowsColumnTypeNullable); ok {
-		return rows.ColumnTypeNullable(i)
-	}
-	return false, false
+	c := s.column(i)
+	return c.Nullable, c.HasNullable
 }
 
 func (s *stream) ColumnTypePrecisionScale(i int) (precision, scale int64, ok bool) {
-	if rows, ok := s.inner.(driver.RowsColumnTypePrecisionScale); ok {
-		return rows.ColumnTypePrecisionScale(i)
-	}
-	return 0, 0, false
+	c := s.column(i)
+	return c.Precision, c.Scale, c.HasPrecision
 }

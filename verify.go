@@ -5,62 +5,55 @@ import (
 	"database/sql/driver"
 	"math/rand/v2"
 
-	"github.com/cachedsql/cachedsql/codec"
+	"github.com/cachedsql/cachedsql/internal/compare"
+	"github.com/cachedsql/cachedsql/internal/lookup"
+	"github.com/cachedsql/cachedsql/internal/usage"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
-func (c *Cache) verifies(q *call) bool {
-	if c.opts.Mode == ModeShadow {
-		return true
-	}
-	return c.opts.Verify > 0 && q.outcome != StaleHit && !q.hints.background && rand.Float64() < c.opts.Verify
+func (c *Cache) verifies(s *lookup.Search) bool {
+	return c.opts.Mode == ModeShadow ||
+		c.opts.Verify > 0 && s.Outcome != usage.StaleHit && !s.Hints.Background && rand.Float64() < c.opts.Verify
 }
 
 // verify answers a hit from the database, and compares the two.
-func (c *conn) verify(ctx context.Context, q *call, e *entry) (driver.Rows, error) {
-	if err := c.wake(ctx); err != nil {
+func (c *conn) verify(ctx context.Context, q *call, e *lookup.Entry) (driver.Rows, error) {
+	s := &q.search
+	if bypass, err := c.wake(ctx, q); err != nil {
 		return nil, err
-	}
-	if c.session.identity != q.identity || c.session.db != q.db || q.now >= q.plan.expires || c.obstacle(ctx, q) != "" {
-		// The plan may not hold on the real connection. The call has been reported, as a hit.
-		q.hints.background = true
-		q.hints.sources.spoil()
-		return c.pass(ctx, q, schemaMoved)
+	} else if bypass != "" {
+		s.Hints.Background = true // The call has been reported, as a hit.
+		return c.pass(ctx, q, bypass)
 	}
 	sent := invalidate.Now()
-	rows, result, failure, err := c.fetch(ctx, q)
+	rows, err := c.readAhead(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	q.shape.learnCost(invalidate.Now() - sent)
+	s.Shape.LearnCost(invalidate.Now() - sent)
 
-	// Reading stops at the limits for storing, and the part read may be too long already.
-	complete := rows.closed && failure == nil
-	if complete && sameRows(result, &e.result) {
-		q.shape.verified.Add(1)
-	} else {
-		q.hints.sources.spoil()
-		if complete && !q.leavesOpen(result, &e.result) || outgrown(result, &e.result) {
-			c.cache.differs(ctx, q, e)
-		}
+	if rows.complete() && compare.SameRows(rows.read, &e.Result) {
+		s.Shape.Count(usage.Verified)
+		return rows.resume(), nil
 	}
-	return rows.resume(result, failure), nil
+	s.Hints.Sources.Spoil()
+	// Reading stops at the limits for storing, and the part read may be too long already.
+	wrong := len(rows.read.Cells) > len(e.Result.Cells) ||
+		rows.complete() && !compare.LeavesOpen(q.Statement.Statement, q.Plan.Plan, q.Args, rows.read, &e.Result)
+	// A write through the driver may explain it. Any that the query saw is known under a lease taken afterwards.
+	if wrong && s.StillValid(ctx, e) {
+		c.cache.differs(ctx, s)
+	}
+	return rows.resume(), nil
 }
 
-func outgrown(fresh, cached *codec.Result) bool { return len(fresh.Cells) > len(cached.Cells) }
-
-// differs reports a wrong entry, unless a write through the driver explains it. Any such write that the query
-// saw is known under a lease that is taken after the query.
-func (c *Cache) differs(ctx context.Context, q *call, e *entry) {
-	if q.now = invalidate.Now(); q.lease(ctx) != "" || !q.db.tracker.Valid(&e.proof) {
-		return
-	}
-	q.shape.verified.Add(1)
-	q.shape.differences.Add(1)
-	c.warn("difference "+q.shape.text, "a cached result differs from the database's; look for writes that go round "+
-		"the driver, or a query whose result is not fixed by its tables", "query", q.shape.text)
-	change := invalidate.Change{Reach: invalidate.Tagged, Tables: q.tables, Tags: q.tables, Generation: q.generation}
-	if q.db.void(ctx, change) != nil {
+func (c *Cache) differs(ctx context.Context, s *lookup.Search) {
+	s.Shape.Count(usage.Verified)
+	s.Shape.Count(usage.Difference)
+	c.faults.Warn("difference "+s.Shape.Text, "a cached result differs from the database's; look for writes that go round "+
+		"the driver, or a query whose result is not fixed by its tables", "query", s.Shape.Text)
+	change := invalidate.Change{Reach: invalidate.Tagged, Tables: s.Tables, Tags: s.Tables, Generation: s.Generation}
+	if s.DB.Tracker.Void(ctx, change) != nil {
 		c.faults.Add(1)
 	}
 }

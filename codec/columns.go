@@ -42,23 +42,29 @@ func Columns(rows driver.Rows) []Column {
 	names := rows.Columns()
 	columns := make([]Column, len(names))
 	for i, name := range names {
-		c := &columns[i]
-		c.Name, c.ScanType = name, reflect.TypeFor[any]()
-		if r, ok := rows.(driver.RowsColumnTypeScanType); ok {
-			c.ScanType = r.ColumnTypeScanType(i)
-		}
-		if r, ok := rows.(driver.RowsColumnTypeDatabaseTypeName); ok {
-			c.DatabaseType = r.ColumnTypeDatabaseTypeName(i)
-		}
-		if r, ok := rows.(driver.RowsColumnTypeLength); ok {
-			c.Length, c.HasLength = r.ColumnTypeLength(i)
-		}
-		if r, ok := rows.(driver.RowsColumnTypeNullable); ok {
-			c.Nullable, c.HasNullable = r.ColumnTypeNullable(i)
-		}
-		if r, ok := rows.(driver.RowsColumnTypePrecisionScale); ok {
-			c.Precision, c.Scale, c.HasPrecision = r.ColumnTypePrecisionScale(i)
-		}
+		columns[i] = Describe(rows, i)
+		columns[i].Name = name
 	}
 	return columns
+}
+
+// Describe returns all but the name of one column.
+func Describe(rows driver.Rows, i int) Column {
+	c := Column{ScanType: reflect.TypeFor[any]()}
+	if r, ok := rows.(driver.RowsColumnTypeScanType); ok {
+		c.ScanType = r.ColumnTypeScanType(i)
+	}
+	if r, ok := rows.(driver.RowsColumnTypeDatabaseTypeName); ok {
+		c.DatabaseType = r.ColumnTypeDatabaseTypeName(i)
+	}
+	if r, ok := rows.(driver.RowsColumnTypeLength); ok {
+		c.Length, c.HasLength = r.ColumnTypeLength(i)
+	}
+	if r, ok := rows.(driver.RowsColumnTypeNullable); ok {
+		c.Nullable, c.HasNullable = r.ColumnTypeNullable(i)
+	}
+	if r, ok := rows.(driver.RowsColumnTypePrecisionScale); ok {
+		c.Precision, c.Scale, c.HasPrecision = r.ColumnTypePrecisionScale(i)
+	}
+	return c
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/cachedmysql"
 	"github.com/cachedsql/cachedsql/cachedpgx"
+	"github.com/cachedsql/cachedsql/internal/backend"
 	"github.com/cachedsql/cachedsql/internal/feed"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -59,13 +60,18 @@ func Run(ctx context.Context, driverName, dsn string, opts Options) error {
 		return err
 	}
 	defer connector.Close()
-	target, err := connector.Feed()
-	if err != nil {
-		return err
+	target := feed.TargetOf(connector)
+	if target.Redis == nil {
+		return errors.New("cachedsql: the follower reports through Redis; give it the application's cache_redis and cache_prefix")
 	}
-	defer func() { _ = target.Close() }() // All that could be sent has been.
+	if opts.Cache.Redis == nil {
+		defer func() { _ = target.Redis.Close() }() // All that could be sent has been.
+	}
 
-	f := &follower{Target: target, publication: cmp.Or(opts.Publication, "cachedsql")}
+	f := &follower{
+		Target: target, log: invalidate.NewAppender(target.Redis, backend.LogKey(target.Prefix)),
+		publication: cmp.Or(opts.Publication, "cachedsql"),
+	}
 	if f.dsn, _, err = target.Dialect.SplitDSN(dsn); err != nil {
 		return err
 	}
@@ -133,7 +139,8 @@ type mark struct {
 }
 
 type follower struct {
-	*feed.Target
+	feed.Target
+	log *invalidate.Appender
 	// dsn is the inner driver's.
 	dsn, publication string
 	// began is the start of the last attempt.
@@ -179,7 +186,7 @@ func (f *follower) follow(ctx context.Context, connect connectFunc, following fu
 }
 
 func (f *follower) append(ctx context.Context, changes ...invalidate.Change) error {
-	if err := f.Log.Append(ctx, changes...); err != nil {
+	if err := f.log.Append(ctx, changes...); err != nil {
 		return fmt.Errorf("cannot use the log in Redis; check the server and cache_redis: %w", err)
 	}
 	return nil

@@ -1,14 +1,11 @@
 package store_test
 
 import (
-	"context"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -88,44 +85,4 @@ func freePort(t *testing.T) string {
 	ok(t, err)
 	ok(t, l.Close())
 	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
-}
-
-// tripCounter counts round trips, and makes each last long enough for others to gather.
-type tripCounter struct{ trips atomic.Int64 }
-
-func (c *tripCounter) trip() {
-	c.trips.Add(1)
-	time.Sleep(5 * time.Millisecond)
-}
-
-func (*tripCounter) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (c *tripCounter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error { c.trip(); return next(ctx, cmd) }
-}
-
-func (c *tripCounter) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, cmds []redis.Cmder) error { c.trip(); return next(ctx, cmds) }
-}
-
-func TestConcurrentGetsShareRoundTripsAndAWrongTypeIsAMiss(t *testing.T) {
-	client := dial(t, testenv.StartRedis(t).Addr)
-	ok(t, client.Set(t.Context(), "string", "v", 0).Err())
-	ok(t, client.LPush(t.Context(), "list", "v").Err())
-	var counter tripCounter
-	client.AddHook(&counter)
-	s := store.Redis(client)
-	var wg sync.WaitGroup
-	for i := range 400 {
-		key, want := []string{"list", "string"}[i%2], []string{"", "v"}[i%2]
-		wg.Go(func() {
-			if got, err := s.Get(t.Context(), key); err != nil || string(got) != want {
-				t.Errorf("%s: %q, %v", key, got, err)
-			}
-		})
-	}
-	wg.Wait()
-	if n := counter.trips.Load(); n > 200 {
-		t.Errorf("400 Gets took %d round trips", n)
-	}
 }

@@ -21,3 +21,10 @@ type Store interface {
 	// Delete removes the key if it is there.
 	Delete(ctx context.Context, key string) error
 }
+
+// A Batcher is a Store that can get several keys in one round trip. Reads that wait for it then share one.
+type Batcher interface {
+	Store
+	// GetMany returns what Get would for each key.
+	GetMany(ctx context.Context, keys []string) ([][]byte, error)
+}

@@ -5,8 +5,9 @@ import (
 	"database/sql/driver"
 	"log/slog"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/invalidate"
 )
 
 // A Target is a cache as seen by one who reports changes to it.
@@ -14,8 +15,11 @@ type Target struct {
 	Dialect dialect.Dialect
 	// Inner dials the database without the cache.
 	Inner  driver.Connector
-	Log    *invalidate.Appender
 	Logger *slog.Logger
-	// Close frees what the Target has dialled for the log.
-	Close func() error
+	// Redis is nil if there is none. Unless the user gave it, it is the caller's to close.
+	Redis  redis.UniversalClient
+	Prefix string
 }
+
+// TargetOf takes a *cachedsql.Connector, and dials nothing. That package sets it, so as to keep it out of its API.
+var TargetOf func(driver.Connector) Target

@@ -13,7 +13,7 @@ import (
 )
 
 // holder matches the names of the constants, variables, results and functions that reasons pass through.
-var holder = regexp.MustCompile(`^((bypass|why|unsafe)([A-Z]\w*)?|Unsafe|Bypass|obstacle|accessReasons|schemaMoved|rare)$`)
+var holder = regexp.MustCompile(`^((bypass|why|unsafe)([A-Z]\w*)?|Unsafe|Bypass|Obstacle|accessReasons|SchemaMoved|rare)$`)
 
 func holds(name ast.Expr) bool {
 	switch name := name.(type) {
@@ -86,7 +86,7 @@ func reasonsIn(file *ast.File) (found []string) {
 
 func TestEveryReasonInTheSourceHasWordsAndNoOtherDoes(t *testing.T) {
 	used := map[string]bool{}
-	for _, dir := range []string{".", "cached*", "internal/plan", "internal/sqltext"} {
+	for _, dir := range []string{".", "cached*", "internal/backend", "internal/connection", "internal/lookup", "internal/plan", "internal/sqltext", "internal/statement"} {
 		paths, _ := filepath.Glob(filepath.Join("../..", dir, "*.go"))
 		for _, path := range paths {
 			if strings.HasSuffix(path, "_test.go") {

@@ -46,8 +46,8 @@ type Primary interface {
 	dialect.Replicator
 	// Server tells running databases apart. Several handles can have the same.
 	Server() string
-	// Stamp returns the log's position, and the generation of the catalog then.
-	Stamp(ctx context.Context) (stamp invalidate.Stamp, generation uint64, ok bool)
+	// Sample returns the log's position, and the generation of the catalog then.
+	Sample(ctx context.Context) (stamp invalidate.Stamp, generation uint64, ok bool)
 }
 
 // Status is what the last look found. It is read-only.
@@ -183,7 +183,7 @@ func (f *Follower) examine(last *Status) *Status {
 		if s.Primary != nil && candidate.Server() == s.Primary.Server() {
 			continue
 		}
-		stamp, generation, ok := candidate.Stamp(f.life)
+		stamp, generation, ok := candidate.Sample(f.life)
 		taken := invalidate.Now()
 		progress, failure := candidate.Progress(f.life)
 		switch {

@@ -3,6 +3,7 @@ package tier
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,11 +23,14 @@ var errSlow = errors.New("the store did not answer in time")
 type uptime struct {
 	context.Context
 	end context.CancelCauseFunc
+	// Each has getters of its own, as those of the last may be stuck in the Store.
+	gets    chan *get
+	getters atomic.Int32
 }
 
 func newUptime(life context.Context) *uptime {
 	ctx, end := context.WithCancelCause(life)
-	return &uptime{ctx, end}
+	return &uptime{Context: ctx, end: end, gets: make(chan *get, queuedGets)}
 }
 
 // outage is the cause with which an uptime ends.

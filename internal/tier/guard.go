@@ -16,7 +16,6 @@ const (
 	callTimeout = 2 * time.Second
 	// closeTimeout bounds each of the two waits in Close.
 	closeTimeout = 100 * time.Millisecond
-	maxGets      = 512
 )
 
 // Guard keeps a Store from costing its callers more than a short wait, even if the Store has long timeouts and
@@ -32,21 +31,10 @@ type Guard struct {
 	uptime  atomic.Pointer[uptime]
 	faults  atomic.Uint64
 
-	// gets hands a request to an idle getter. Getters stay, since a new goroutine has to grow its stack.
-	gets    chan *get
-	mu      sync.Mutex
-	getters int
+	// starting keeps goroutines from being started once life has ended.
+	starting sync.Mutex
 
 	puts putQueue
-}
-
-// get is one call of Store.Get, or with lock set of Store.Add, made on another goroutine so that the caller can
-// leave.
-type get struct {
-	key   string
-	lock  time.Duration
-	up    *uptime
-	reply chan []byte
 }
 
 // NewGuard guards s until Close. It calls onChange, if that is not nil, with the cause when s goes down and with
@@ -55,7 +43,7 @@ func NewGuard(s store.Store, onChange func(err error)) *Guard {
 	if onChange == nil {
 		onChange = func(error) {}
 	}
-	g := &Guard{store: s, gets: make(chan *get)}
+	g := &Guard{store: s}
 	g.life, g.end = context.WithCancel(context.Background())
 	g.uptime.Store(newUptime(g.life))
 	g.running.Go(func() { g.superviseBreaker(onChange) })
@@ -63,95 +51,30 @@ func NewGuard(s store.Store, onChange func(err error)) *Guard {
 	return g
 }
 
-// Get returns the value under key, or nil after a miss, any fault or the end of ctx. It waits at most 80 ms.
-func (g *Guard) Get(ctx context.Context, key string) []byte { return g.ask(ctx, &get{key: key}) }
-
-// Lock takes a lock that expires after ttl. It reports false only if someone else has it: the lock saves work,
-// so a fault must not stop any. It waits at most 80 ms.
-func (g *Guard) Lock(ctx context.Context, key string, ttl time.Duration) bool {
-	return g.ask(ctx, &get{key: key, lock: ttl}) == nil
-}
-
 func (g *Guard) up() bool { return g.uptime.Load().Err() == nil }
-
-func (g *Guard) ask(ctx context.Context, request *get) []byte {
-	up := g.uptime.Load()
-	if up.Err() != nil || ctx.Err() != nil {
-		return nil
-	}
-	request.up, request.reply = up, make(chan []byte, 1)
-	select {
-	case g.gets <- request:
-	default:
-		if !g.addGetter(request) {
-			g.faults.Add(1)
-			return nil
-		}
-	}
-	select {
-	case value := <-request.reply:
-		return value
-	case <-up.Done():
-	case <-ctx.Done():
-	}
-	return nil
-}
 
 // Faults returns how many calls have failed, timed out, or been dropped because too many were waiting. Calls
 // that are skipped while the breaker is open do not count.
 func (g *Guard) Faults() uint64 { return g.faults.Load() }
 
-func (g *Guard) addGetter(first *get) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.getters == maxGets || g.life.Err() != nil {
+// start runs f on a goroutine that Close waits for, and reports false if it is too late for that.
+func (g *Guard) start(f func()) bool {
+	g.starting.Lock()
+	defer g.starting.Unlock()
+	if g.life.Err() != nil {
 		return false
 	}
-	g.getters++
-	g.running.Go(func() {
-		for request := first; ; {
-			request.reply <- g.fetch(request)
-			select {
-			case request = <-g.gets:
-			case <-g.life.Done():
-				return
-			}
-		}
-	})
+	g.running.Go(f)
 	return true
-}
-
-// fetch calls the Store under a watchdog. Neither follows the caller's context: a caller that gives up is no
-// fault, and a stalled Store is found out even if every caller gives up early.
-func (g *Guard) fetch(request *get) []byte {
-	up, key := request.up, request.key
-	watchdog := time.AfterFunc(getTimeout, func() { g.trip(up, key, errSlow) })
-	if request.lock > 0 {
-		defer watchdog.Stop()
-		held := []byte{1}
-		if added, err := g.store.Add(up, key, held, request.lock); added || err != nil {
-			return nil
-		}
-		return held
-	}
-	value, err := g.store.Get(up, key)
-	if !watchdog.Stop() {
-		return nil
-	}
-	if err != nil {
-		g.trip(up, key, err)
-		return nil
-	}
-	return value
 }
 
 // Close gives queued Puts a moment to finish and ends the goroutines. One that is stuck in the Store ends when
 // the Store lets it go. After Close, Get misses and Put does nothing.
 func (g *Guard) Close() {
 	g.puts.drain()
-	g.mu.Lock()
+	g.starting.Lock()
 	g.end()
-	g.mu.Unlock()
+	g.starting.Unlock()
 	waitBriefly(&g.running)
 }
 

@@ -125,7 +125,7 @@ func (g *Guard) set(p put) {
 	} else if err := g.store.Set(ctx, p.key, p.value, p.ttl); err != nil && up.Err() == nil {
 		g.faults.Add(1)
 		// A full or read-only Store still serves reads. Only a Get can tell that from an outage.
-		g.fetch(&get{key: p.key, up: up})
+		g.Get(up, p.key)
 	}
 }
 

@@ -3,6 +3,7 @@ package tier_test
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -118,5 +119,46 @@ func BenchmarkRedisGet(b *testing.B) {
 	}
 	if n := g.Faults(); n > 0 {
 		b.Errorf("%d faults, so some Gets never reached Redis", n)
+	}
+}
+
+// tripCounter counts round trips, and makes each last long enough for others to gather.
+type tripCounter struct{ trips atomic.Int64 }
+
+func (c *tripCounter) trip() {
+	c.trips.Add(1)
+	time.Sleep(time.Millisecond)
+}
+
+func (*tripCounter) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (c *tripCounter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error { c.trip(); return next(ctx, cmd) }
+}
+
+func (c *tripCounter) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error { c.trip(); return next(ctx, cmds) }
+}
+
+func TestConcurrentGetsShareRoundTripsAndAWrongTypeIsAMiss(t *testing.T) {
+	client := dial(t, testenv.StartRedis(t).Addr)
+	ok(t, client.Set(t.Context(), "string", "v", 0).Err())
+	ok(t, client.LPush(t.Context(), "list", "v").Err())
+	var counter tripCounter
+	client.AddHook(&counter)
+	g := guard(store.Redis(client))
+	defer g.Close()
+	var wg sync.WaitGroup
+	for i := range 400 {
+		key, want := []string{"list", "string"}[i%2], []string{"", "v"}[i%2]
+		wg.Go(func() {
+			if got := g.Get(t.Context(), key); string(got) != want {
+				t.Errorf("%s: %q", key, got)
+			}
+		})
+	}
+	wg.Wait()
+	if n := counter.trips.Load(); n > 200 {
+		t.Errorf("400 Gets took %d round trips", n)
 	}
 }

@@ -62,11 +62,11 @@ func (s *Shared) Get(ctx context.Context, key string) (value []byte, failed bool
 }
 
 // Lock takes the right to fill key for at most ttl, and returns the function that gives it up, or nil if someone
-// else has it. It takes no context, because a caller that left early would not know which. Failed is as for Get.
+// else has it. Failed is as for Get.
 func (s *Shared) Lock(key string, ttl time.Duration) (unlock func(), failed bool) {
 	g, gutter := s.route(key)
 	up, lock := !gutter && g.up(), key+":lock"
-	if g.Lock(context.Background(), lock, ttl) {
+	if g.Lock(lock, ttl) {
 		unlock = func() { g.Unlock(lock) }
 	}
 	return unlock, up && !g.up()

@@ -22,6 +22,9 @@ const (
 
 // Store returns s with its large values compressed. It also reads the values that were stored without it.
 func Store(s store.Store) store.Store {
+	if batcher, ok := s.(store.Batcher); ok {
+		return batching{compressing{s}, batcher}
+	}
 	shards, ok := s.(*store.Shards)
 	if !ok {
 		return compressing{s}
@@ -38,10 +41,20 @@ type compressing struct{ store.Store }
 
 func (c compressing) Get(ctx context.Context, key string) ([]byte, error) {
 	value, err := c.Store.Get(ctx, key)
-	if err != nil || !marked(value) {
-		return value, err
+	return expand(value), err
+}
+
+type batching struct {
+	compressing
+	batcher store.Batcher
+}
+
+func (b batching) GetMany(ctx context.Context, keys []string) ([][]byte, error) {
+	values, err := b.batcher.GetMany(ctx, keys)
+	for i, value := range values {
+		values[i] = expand(value)
 	}
-	return expand(value[1:]), nil
+	return values, err
 }
 
 func (c compressing) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
@@ -68,7 +81,11 @@ func shrink(value []byte) []byte {
 }
 
 // expand returns nil, a miss, for a damaged value.
-func expand(block []byte) []byte {
+func expand(stored []byte) []byte {
+	if !marked(stored) {
+		return stored
+	}
+	block := stored[1:]
 	if size, err := s2.DecodedLen(block); err != nil || size > largest {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,7 @@ func Run(t *testing.T, s store.Store) {
 		{"KeysExpire", keysExpire},
 		{"TTLMustBePositive", ttlMustBePositive},
 		{"ConcurrentGetsKeepToTheirKeys", concurrentGetsKeepToTheirKeys},
+		{"GetManyIsGetForEachKey", getManyIsGetForEachKey},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(checker{t, s, "storetest:" + rand.Text()}) })
 	}
@@ -148,4 +150,18 @@ func concurrentGetsKeepToTheirKeys(c checker) {
 		})
 	}
 	wg.Wait()
+}
+
+func getManyIsGetForEachKey(c checker) {
+	batcher, ok := c.store.(store.Batcher)
+	if !ok {
+		return
+	}
+	keys, want := []string{c.key + "a", c.key + "b", c.key + "c", c.key + "d"}, [][]byte{nil, []byte("b"), {}, make([]byte, 1<<16)}
+	for i, key := range keys[1:] {
+		c.ok(c.store.Set(c.Context(), key, want[i+1], time.Minute))
+	}
+	if got, err := batcher.GetMany(c.Context(), keys); err != nil || !reflect.DeepEqual(got, want) {
+		c.Errorf("got %.40q, %v", got, err)
+	}
 }
