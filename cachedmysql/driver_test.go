@@ -2,6 +2,8 @@ package cachedmysql
 
 import (
 	"database/sql"
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -91,4 +93,64 @@ func TestADelayedInsertKeepsItsTableUncached(t *testing.T) {
 			t.Fatalf("got %d rows, and %+v", n, cache.Stats())
 		}
 	}
+}
+
+func TestACascadeThroughAHiddenDatabaseShows(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		hidden := db.Server.NewDatabase(t)
+		child := func(name, parent, rule string) []string {
+			return []string{
+				"CREATE TABLE " + name + " (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES " + parent + " (id) ON DELETE " + rule + ")",
+				"INSERT INTO " + name + " SELECT id FROM " + parent,
+			}
+		}
+		db.Exec(t, slices.Concat([]string{"CREATE TABLE top (id INT PRIMARY KEY)", "INSERT INTO top VALUES (1), (2)"},
+			child(hidden.Name+".middle", db.Name+".top", "CASCADE"), child("low", hidden.Name+".middle", "CASCADE"),
+			child("lowest", "low", "CASCADE"), child("near", "top", "CASCADE"),
+			child("held", hidden.Name+".middle", "RESTRICT"), []string{"DELETE FROM held WHERE id = 1"})...)
+		t.Cleanup(func() { db.Exec(t, "DROP TABLE lowest, low, held, "+hidden.Name+".middle") })
+
+		handle := account(t, db, "SELECT, DELETE, TRIGGER ON DB.*").OpenCached(t)
+		cache, _ := cachedsql.From(handle)
+		check := func(table string, want int, wantHit bool) {
+			t.Helper()
+			before := cache.Stats().Hits
+			for range 3 {
+				var got int
+				if err := handle.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM "+table).Scan(&got); err != nil || got != want {
+					t.Errorf("%s: got %d, %v; want %d", table, got, err, want)
+				}
+			}
+			if hit := cache.Stats().Hits > before; hit != wantHit {
+				t.Errorf("%s: hit is %t", table, hit)
+			}
+		}
+		for want := 2; want > 0; want-- {
+			check("low", want, false)
+			check("lowest", want, false)
+			check("near", want, true)
+			check("held", 1, true)
+			must(handle.ExecContext(t.Context(), "DELETE FROM top WHERE id = 1"))
+		}
+
+		// Nor can an account be sure of a table in the database at the far end, or below one that it cannot see.
+		for table, user := range map[string]*testenv.Database{
+			"middle": hidden.NewUser(t), "lowest": account(t, db, "SELECT ON DB.lowest"), "low": account(t, db, "SELECT ON DB.low"),
+		} {
+			if got := describe(t, connect(t, user.DSN), user.Name, table).Bypass; got != bypassCascade {
+				t.Errorf("%s: Bypass is %q", table, got)
+			}
+		}
+	})
+}
+
+func TestAServerWithAnotherClockIsNoticed(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		if !must(connect(t, db.With(fmt.Sprint("timestamp=", time.Now().Unix()+60))).Session(t.Context())).Env.Skewed {
+			t.Error("a minute goes unnoticed")
+		}
+		if must(connect(t, db.DSN).Session(t.Context())).Env.Skewed {
+			t.Error("the same clock differs")
+		}
+	})
 }

@@ -28,7 +28,7 @@ type link struct {
 	// The rest is for the cache's own connections only.
 	adopted     bool
 	grants      *grants
-	foreignKeys foreignKeys
+	foreignKeys *foreignKeys
 }
 
 var _ dialect.Link = (*link)(nil)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -54,7 +55,12 @@ func (l *link) Marks(ctx context.Context, names []catalog.Name, definitions bool
 }
 
 func (l *link) markDefinitions(ctx context.Context, names []catalog.Name, marks []dialect.Mark) error {
-	var account uint64
+	// A replica that starts counts as DDL, so that its entries go and its tables are described anew.
+	applies, err := l.appliesWrites(ctx)
+	if err != nil {
+		return err
+	}
+	account := mix(0, [][]string{{strconv.FormatBool(applies)}})
 	for _, query := range accountQueries {
 		rows, err := l.query(ctx, query)
 		if err != nil && !isError(err, erOptionPrevents) { // --skip-grant-tables

@@ -32,6 +32,7 @@ const (
 	erConnectionKilled    = 1927
 	erQueryTimeout        = 3024
 	erUserLockDeadlock    = 3058
+	erSeveralChannels     = 3079
 	erSessionKilled       = 3169
 	erClientInactive      = 4031
 	firstClientError      = 2000

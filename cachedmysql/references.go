@@ -3,21 +3,25 @@ package cachedmysql
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
 
-// foreignKey is a constraint as listed, perhaps without its rules. The rest is read from its child once its
-// parent is asked for.
+const bypassCascade = "cascade from another database"
+
+// foreignKey is a constraint as listed, perhaps without its rules. The rest is read from its child when needed.
 type foreignKey struct {
-	child                    catalog.Name
+	child, parent            catalog.Name
 	name, onDelete, onUpdate string
 }
 
-// foreignKeys has foreign keys by the table that they point to.
-type foreignKeys map[catalog.Name][]foreignKey
+// foreignKeys has all the foreign keys that the account can see.
+type foreignKeys struct {
+	byParent, byChild map[catalog.Name][]*foreignKey
+}
 
 var (
 	rulesLookup = lookup{
@@ -32,52 +36,98 @@ var (
 
 func (l *link) describeReferences(ctx context.Context, tables []*catalog.Relation) (err error) {
 	// Neither server can look a key up by its parent, so all are listed, once.
-	if l.foreignKeys == nil && len(tables) > 0 {
+	if l.foreignKeys == nil {
 		if l.foreignKeys, err = l.listForeignKeys(ctx); err != nil {
 			return err
 		}
 	}
-	var children, withoutRules []catalog.Name
+	var keys []*foreignKey
 	for _, table := range tables {
-		for _, key := range l.foreignKeys[table.Name] {
-			children = append(children, key.child)
-			if key.onDelete == "" {
-				withoutRules = append(withoutRules, key.child)
-			}
-		}
+		keys = append(keys, l.foreignKeys.byParent[table.Name]...)
 	}
-	rules, err := l.lookUp(ctx, rulesLookup, withoutRules)
-	if err != nil {
+	if err := l.readRules(ctx, keys); err != nil {
 		return err
 	}
-	columns, err := l.lookUp(ctx, keyColumnsLookup, children)
+	columns, err := l.lookUp(ctx, keyColumnsLookup, childrenOf(keys))
 	if err != nil {
 		return err
 	}
 	for _, table := range tables {
-		for _, key := range l.foreignKeys[table.Name] {
-			if key.onDelete == "" {
-				key, rules = key.withRules(rules[0]), rules[1:]
-			}
+		for _, key := range l.foreignKeys.byParent[table.Name] {
 			table.References = append(table.References, key.reference(table, columns[0]))
 			columns = columns[1:]
+		}
+	}
+	return l.describeParents(ctx, tables)
+}
+
+// describeParents rules out caching a table that a cascade from another database can change. Whoever starts the
+// cascade may have no privilege here or on the way, and would then not know to invalidate the table.
+func (l *link) describeParents(ctx context.Context, tables []*catalog.Relation) error {
+	for _, table := range tables {
+		reached := []catalog.Name{table.Name}
+		for i := 0; i < len(reached) && table.Bypass == ""; i++ {
+			name := reached[i]
+			hidden := l.grants.onTable(name)&showsColumns == 0 && !l.settings.NoHiddenTriggers
+			if name.Schema != table.Name.Schema || hidden {
+				table.Bypass = bypassCascade
+				break
+			}
+			parents, err := l.actingParents(ctx, name)
+			if err != nil {
+				return err
+			}
+			for _, parent := range parents {
+				if !slices.Contains(reached, parent) {
+					reached = append(reached, parent)
+				}
+			}
 		}
 	}
 	return nil
 }
 
-func (k foreignKey) withRules(rows [][]string) foreignKey {
-	for _, row := range rows {
-		if row[0] == k.name {
-			k.onDelete, k.onUpdate = row[1], row[2]
+// actingParents returns the tables whose changes a foreign key passes on to child.
+func (l *link) actingParents(ctx context.Context, child catalog.Name) (parents []catalog.Name, err error) {
+	keys := l.foreignKeys.byChild[child]
+	if err := l.readRules(ctx, keys); err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		if action(key.onDelete, sqltext.Delete)|action(key.onUpdate, sqltext.Update) != 0 {
+			parents = append(parents, key.parent)
 		}
 	}
-	return k
+	return parents, nil
+}
+
+// readRules fills in the rules that the list left out, as far as the account can see them.
+func (l *link) readRules(ctx context.Context, keys []*foreignKey) error {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(k *foreignKey) bool { return k.onDelete != "" })
+	found, err := l.lookUp(ctx, rulesLookup, childrenOf(keys))
+	for i, rows := range found {
+		key := keys[i]
+		key.onDelete = "unknown"
+		for _, row := range rows {
+			if row[0] == key.name {
+				key.onDelete, key.onUpdate = row[1], row[2]
+			}
+		}
+	}
+	return err
+}
+
+func childrenOf(keys []*foreignKey) []catalog.Name {
+	names := make([]catalog.Name, len(keys))
+	for i, key := range keys {
+		names[i] = key.child
+	}
+	return names
 }
 
 // reference picks the key's columns out of its child's. Some privileges show a key without its rules or its
 // columns: it may then do anything, on a change to any column.
-func (k foreignKey) reference(parent *catalog.Relation, columns [][]string) catalog.Reference {
+func (k *foreignKey) reference(parent *catalog.Relation, columns [][]string) catalog.Reference {
 	r := catalog.Reference{Child: k.child, OnDelete: action(k.onDelete, sqltext.Delete), OnUpdate: action(k.onUpdate, sqltext.Update)}
 	for _, row := range inOrder(columns) {
 		if row[1] == k.name && row[3] != "" {
@@ -129,7 +179,7 @@ func innoDBName(column string, side int) string {
 	return fmt.Sprintf("CONVERT(CONVERT(CAST(SUBSTRING_INDEX(%s, '/', %d) AS BINARY) USING filename) USING utf8mb4)", column, side)
 }
 
-func (l *link) listForeignKeys(ctx context.Context) (foreignKeys, error) {
+func (l *link) listForeignKeys(ctx context.Context) (*foreignKeys, error) {
 	list := listMariaDBKeys
 	switch {
 	case !l.server.mariaDB:
@@ -144,10 +194,11 @@ func (l *link) listForeignKeys(ctx context.Context) (foreignKeys, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing foreign keys: %w", err)
 	}
-	keys := foreignKeys{}
+	keys := &foreignKeys{map[catalog.Name][]*foreignKey{}, map[catalog.Name][]*foreignKey{}}
 	for _, row := range rows {
-		parent := l.server.name(row[5], row[6])
-		keys[parent] = append(keys[parent], foreignKey{l.server.name(row[0], row[1]), row[2], row[3], row[4]})
+		key := &foreignKey{l.server.name(row[0], row[1]), l.server.name(row[5], row[6]), row[2], row[3], row[4]}
+		keys.byParent[key.parent] = append(keys.byParent[key.parent], key)
+		keys.byChild[key.child] = append(keys.byChild[key.child], key)
 	}
 	return keys, nil
 }

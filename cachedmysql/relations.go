@@ -69,10 +69,19 @@ func (l *link) Relations(ctx context.Context, names []catalog.Name) ([]*catalog.
 	if err := l.describeTriggers(ctx, slices.Concat(tables, remote)); err != nil {
 		return nil, err
 	}
+	if len(tables) == 0 {
+		return all, nil
+	}
 	if err := l.describeReferences(ctx, tables); err != nil {
 		return nil, err
 	}
-	return all, nil
+	applies, err := l.appliesWrites(ctx)
+	if applies {
+		for _, table := range tables {
+			table.Bypass = unsafeReplica
+		}
+	}
+	return all, err
 }
 
 // systemSchema reports whether the server itself writes a schema's tables.

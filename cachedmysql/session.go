@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
@@ -59,7 +60,7 @@ var (
 		"(SELECT VARIABLE_VALUE FROM information_schema.GLOBAL_VARIABLES WHERE VARIABLE_NAME = 'SERVER_UID')", // not in every release
 		"@@server_uuid")}
 	// serverExprs are read once for each connection, since it cannot outlive its server.
-	serverExprs = append([]string{exprMariaDB, exprVersion, exprFold, exprClock, exprUptime, exprApplies}, instanceExprs...)
+	serverExprs = append([]string{exprMariaDB, exprVersion, exprFold, exprUptime, exprApplies}, instanceExprs...)
 
 	// keyExprs can change a result, or turn it into an error.
 	keyExprs = []string{
@@ -79,7 +80,7 @@ var (
 		"COALESCE(/*M!110200 @@block_encryption_mode, */ NULL)",
 	}
 	sessionExprs = append([]string{
-		exprAutocommit, exprCompletion, exprAutoIsNull, exprReadOnly, exprInnoDBReads, exprIsolation, exprAsOf,
+		exprAutocommit, exprCompletion, exprAutoIsNull, exprReadOnly, exprInnoDBReads, exprIsolation, exprAsOf, exprClock,
 	}, keyExprs...)
 )
 
@@ -158,8 +159,9 @@ func (l *link) readState(ctx context.Context) (values, error) {
 	err := l.evaluate(ctx, v, "SELECT", slices.Concat(sessionExprs, serverExprs))
 	if isError(err, erTooBigSelect) {
 		// Lifting max_join_size for the one statement would show in the key.
-		if err = l.evaluate(ctx, v, unlimitedJoins, serverExprs); err == nil {
-			err = l.evaluate(ctx, v, "SELECT", sessionExprs)
+		// The clock is read again, since it must be of the same statement as the uptime.
+		if err = l.evaluate(ctx, v, "SELECT", sessionExprs); err == nil {
+			err = l.evaluate(ctx, v, unlimitedJoins, slices.Concat(serverExprs, []string{exprClock}))
 		}
 	}
 	if err == nil {
@@ -169,6 +171,7 @@ func (l *link) readState(ctx context.Context) (values, error) {
 }
 
 func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
+	asked := time.Now()
 	v, err := l.readState(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("reading the session's settings: %w", err)
@@ -186,6 +189,7 @@ func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 			Home:             l.server.home,
 			HomeOnly:         true,
 			NonTransactional: true,
+			Skewed:           catalog.Skewed(v[exprClock], asked),
 		},
 		Unsafe:        l.server.whyUnsafe(v),
 		Replica:       isOn(v[exprReadOnly]) || isOn(v[exprInnoDBReads]),

@@ -62,6 +62,8 @@ func builtInBehaviour(name, volatility string) catalog.Behaviour {
 func compiledBehaviour(file, name, volatility string) catalog.Behaviour {
 	library := path.Base(file)
 	switch {
+	case library == "hstore" && name == "populate_record":
+		return catalog.Volatile // it may take the text "now" for a date
 	case volatility == "i", volatility == "s" && slices.Contains(settledLibraries, library):
 		return catalog.Pure
 	case library == "pg_trgm" && name == "set_limit":

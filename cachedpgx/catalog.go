@@ -103,6 +103,8 @@ type typeCode struct {
 	Casts []call
 	// Zoned is set if the type is, or has a part that is, a time with a zone but no date.
 	Zoned bool
+	// Temporal is set if it is, or has a part that is, any date or time.
+	Temporal bool
 }
 
 // typeCodeOf is a subquery for the typeCode of a type and all that it is made of.
@@ -123,7 +125,8 @@ func typeCodeOf(typeOID string) string {
 					AND EXISTS (SELECT FROM used WHERE used.oid IN (k.castsource, k.casttarget)
 						AND (used.oid >= ` + firstUserOID + ` OR greatest(k.castsource, k.casttarget) < ` + firstUserOID + `))
 			) found) AS casts,
-			` + typeOID + ` >= ` + firstUserOID + ` AND EXISTS (SELECT FROM used WHERE used.oid = 'timetz'::regtype) AS zoned)`
+			` + typeOID + ` >= ` + firstUserOID + ` AND EXISTS (SELECT FROM used WHERE used.oid = 'timetz'::regtype) AS zoned,
+			EXISTS (SELECT FROM used WHERE used.oid = ANY ('{date, time, timetz, timestamp, timestamptz}'::regtype[])) AS temporal)`
 }
 
 // query does all that converting a value to the type may do, less what is declared to depend on the value

@@ -22,6 +22,8 @@ type link struct {
 	pgx  *pgx.Conn // nil if another driver's wrapper hides it
 
 	locks lockState
+	// known is set once the session has been read, and furnished if it then had a login trigger's temporary tables.
+	known, furnished bool
 }
 
 // query runs one statement in one round trip, and returns its cells as text, with NULL as the empty string.

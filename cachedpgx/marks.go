@@ -30,7 +30,7 @@ JOIN pg_class c ON c.relname = asked."Name" AND c.relnamespace = n.oid`
 
 // definitionMark goes by xmin, which DDL changes in each catalog row that it touches. Foreign keys show as
 // triggers at both ends.
-const definitionMark = `json_build_array(c.oid, c.relowner, c.relacl, c.relrowsecurity, c.relforcerowsecurity, n.nspacl,
+var definitionMark = `json_build_array(c.oid, c.relowner, c.relacl, c.relrowsecurity, c.relforcerowsecurity, n.nspacl,
 	(SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
 	(SELECT sum(xmin::text::int8) FROM pg_trigger WHERE tgrelid = c.oid),
 	(SELECT sum(xmin::text::int8) FROM pg_rewrite WHERE ev_class = c.oid),
@@ -39,6 +39,8 @@ const definitionMark = `json_build_array(c.oid, c.relowner, c.relacl, c.relrowse
 	(SELECT sum(xmin::text::int8) FROM pg_inherits WHERE inhparent = c.oid),
 	(SELECT sum(xmin::text::int8) FROM pg_inherits WHERE inhrelid = c.oid),
 	(SELECT sum(indexrelid::int8) FROM pg_index WHERE indrelid = c.oid AND indisunique),
+	` + subscribed("c.oid") + `,
+	(SELECT sum(xmin::text::int8) FROM pg_event_trigger), (SELECT count(*) FROM (` + unpromptedFunctions + `) found),
 	has_table_privilege(c.oid, 'SELECT'), has_any_column_privilege(c.oid, 'SELECT'),
 	(SELECT sum(xmin::text::int8) FROM pg_proc p WHERE oid >= ` + firstUserOID + `
 		AND (SELECT nspname !~ '^pg_temp_' FROM pg_namespace WHERE oid = p.pronamespace)))::text`

@@ -23,6 +23,15 @@ func columnNames(relation, numbers string) string {
 		FROM unnest(` + numbers + `) number)`
 }
 
+// subscribed asks whether logical replication applies another server's writes to a table, or to one that routes
+// rows to it.
+func subscribed(oid string) string {
+	return `EXISTS (SELECT FROM pg_subscription_rel
+		WHERE srrelid = ANY (` + oid + ` || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(` + oid + `))))`
+}
+
+const bypassSubscribed = "subscribed table"
+
 // relationsQuery gives a relationRow for each name of a relation, or of a user's type that no relation in
 // any schema shares. Foreign keys are found through pg_depend, as pg_constraint has no index for their targets.
 var relationsQuery = `SELECT row_to_json(r) FROM ` + askedNames + `
@@ -33,6 +42,7 @@ LATERAL (SELECT
 	n.nspname AS schema, asked."Name" AS name, c.relkind AS kind, c.relispartition AS partition,
 	c.oid < ` + firstUserOID + ` OR n.nspname IN ('pg_catalog', 'pg_toast', 'information_schema') AS system,
 	c.relrowsecurity AS rowsecurity, ` + quotingColumn + `, types.checks, types.casts, types.zoned,
+	` + subscribed("c.oid") + ` AS subscribed,
 	CASE WHEN c.relkind = 'v' AND c.oid >= ` + firstUserOID + ` THEN pg_get_viewdef(c.oid) END AS definition,
 	ARRAY(SELECT ` + relationName("inhparent") + ` FROM pg_inherits WHERE inhrelid = c.oid) AS parents,
 	ARRAY(SELECT ` + relationName("inhrelid") + ` FROM pg_inherits WHERE inhparent = c.oid) AS children,
@@ -72,6 +82,7 @@ WHERE c.oid IS NOT NULL OR t.oid IS NOT NULL AND NOT EXISTS (SELECT FROM pg_clas
 type relationRow struct {
 	Schema, Name, Kind             string
 	System, Partition, RowSecurity bool
+	Subscribed                     bool
 	Quoting                        quoting
 	Definition                     string
 	Parents, Children              []catalog.Name
@@ -125,6 +136,9 @@ func (r *relationRow) relation() *catalog.Relation {
 		Name: name, Parents: r.Parents, Children: r.Children, Triggers: r.triggers(), RowSecurity: r.RowSecurity,
 		TimeOfDay: r.Zoned,
 	}
+	if r.Subscribed {
+		relation.Bypass = bypassSubscribed
+	}
 	if relation.Kind = r.kind(len(relation.Triggers) > 0); relation.Kind == catalog.View {
 		relation.Definition = r.Quoting.printed(r.Definition)
 	}
@@ -147,7 +161,9 @@ func (r *relationRow) relation() *catalog.Relation {
 		})
 	}
 	for _, policy := range r.Policies {
-		relation.Policies = append(relation.Policies, r.Quoting.printed(policy))
+		code := r.Quoting.printed(policy)
+		code.Variables = relation.Columns
+		relation.Policies = append(relation.Policies, code)
 	}
 	return relation
 }
@@ -184,7 +200,7 @@ func action(code string, cascade sqltext.Op) sqltext.Op {
 }
 
 func (c columnRow) column() catalog.Column {
-	column := catalog.Column{Name: c.Name, Computed: c.Generated}
+	column := catalog.Column{Name: c.Name, Computed: c.Generated, Temporal: isTemporal(c.Type)}
 	if c.Redefined {
 		return column
 	}
@@ -207,4 +223,12 @@ func (c columnRow) column() catalog.Column {
 		}
 	}
 	return column
+}
+
+func isTemporal(typeOID uint32) bool {
+	switch typeOID {
+	case pgtype.DateOID, pgtype.TimeOID, pgtype.TimetzOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
+		return true
+	}
+	return false
 }

@@ -201,7 +201,9 @@ func TestPoliciesAreListed(t *testing.T) {
 		db.Exec(t, `CREATE TABLE t (id int); ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (id > 1) WITH CHECK (id > 2)`)
 		relation := dial(t, db.NewUser(t).DSN).relation(t, "t")
 		equal(t, "row security", relation.RowSecurity, true)
-		equal(t, "policies", relation.Policies, []catalog.Code{quoting("on").printed("(id > 1)"), quoting("on").printed("(id > 2)")})
+		want := []catalog.Code{quoting("on").printed("(id > 1)"), quoting("on").printed("(id > 2)")}
+		want[0].Variables, want[1].Variables = relation.Columns, relation.Columns
+		equal(t, "policies", relation.Policies, want)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
@@ -14,7 +15,7 @@ import (
 // because a symbol is asked for without the schema that OPERATOR(schema.symbol) gives it.
 //
 // One more row stands for all built-in operators with the symbol, and one for a type with the name, which
-// can be called to convert a value.
+// can be called or cast to in order to convert a value.
 var routinesQuery = `SELECT r || jsonb_build_object('asked', asked, 'quoting', quoting)
 FROM (SELECT ` + quotingColumn + `) settings, ` + askedNames + `
 JOIN pg_namespace n ON n.nspname = asked."Schema", LATERAL (
@@ -34,15 +35,20 @@ JOIN pg_namespace n ON n.nspname = asked."Schema", LATERAL (
 		CASE WHEN NOT builtin THEN p.prosrc END AS source,
 		CASE WHEN NOT builtin AND p.prosqlbody IS NOT NULL THEN pg_get_function_sqlbody(p.oid) END AS printed,
 		CASE WHEN NOT builtin THEN pg_get_expr(p.proargdefaults, 0) END AS defaults,
+		CASE WHEN NOT builtin THEN p.proargnames END AS argnames, CASE WHEN NOT builtin THEN p.proargmodes END AS argmodes,
+		CASE WHEN NOT builtin THEN ARRAY(SELECT unnest(coalesce(p.proallargtypes, p.proargtypes::oid[]))::int8) END AS argtypes,
+		NOT builtin AND EXISTS (SELECT FROM unnest(coalesce(p.proallargtypes, p.proargtypes::oid[]) || p.prorettype) passed(oid)
+			JOIN pg_type t USING (oid), LATERAL ` + typeCodeOf("t.oid") + ` types
+			WHERE types.temporal OR t.typname ~ '^any' OR t.typname = 'record' AND p.proallargtypes IS NULL) AS passesdates,
 		CASE WHEN p.prosecdef OR p.proconfig IS NOT NULL THEN
 			EXISTS (SELECT FROM pg_roles JOIN pg_namespace ON nspname = rolname) END AS roleschemas) f
 	UNION ALL
 	SELECT '{"kind": "operator", "own": true}' WHERE n.nspname = 'pg_catalog'
 		AND EXISTS (SELECT FROM pg_operator WHERE oprname = asked."Name" AND oid < ` + firstUserOID + `)
 	UNION ALL
-	SELECT to_jsonb(types) || jsonb_build_object('kind', 'type', 'own', t.oid < ` + firstUserOID + `)
+	SELECT to_jsonb(types) || jsonb_build_object('kind', 'type', 'own', t.oid < ` + firstUserOID + `, 'rowtype', t.typrelid <> 0)
 	FROM pg_type t, LATERAL ` + typeCodeOf("t.oid") + ` types
-	WHERE t.typname = asked."Name" AND t.typnamespace = n.oid AND t.typrelid = 0
+	WHERE t.typname = asked."Name" AND t.typnamespace = n.oid AND (t.typrelid = 0 OR types.temporal)
 ) found(r)`
 
 type routineRow struct {
@@ -60,12 +66,21 @@ type routineRow struct {
 	Source, Printed, Defaults string
 	// RoleSchemas is set if "$user" in a search path can stand for a schema.
 	RoleSchemas bool
+	// ArgNames and ArgModes may be empty. PassesDates is set if a parameter or the result may have a date in it.
+	ArgNames, ArgModes []string
+	ArgTypes           []uint32
+	PassesDates        bool
+	// RowType is set for the type of a relation's rows, which cannot be called.
+	RowType bool
 	typeCode
 }
 
 func (l *link) Routines(ctx context.Context, names []catalog.Name) ([]*catalog.Routine, error) {
-	rows, err := describe[routineRow](ctx, l, routinesQuery, names)
-	var routines []*catalog.Routine
+	rows, err := describe[routineRow](ctx, l, routinesQuery, slices.DeleteFunc(slices.Clone(names), isServerCode))
+	if err != nil {
+		return nil, err
+	}
+	routines, err := l.serverCode(ctx, names)
 	for _, name := range names {
 		if name.Schema == "pg_catalog" && slices.Contains(callLikeSyntax, name.Name) {
 			routines = append(routines, &catalog.Routine{Name: name, BuiltIn: true})
@@ -75,27 +90,58 @@ func (l *link) Routines(ctx context.Context, names []catalog.Name) ([]*catalog.R
 		row := &rows[i]
 		routine := &catalog.Routine{
 			Name: row.Asked, Behaviour: row.behaviour(), BuiltIn: row.Own, Attribute: row.Attribute,
-			Declared: row.Volatility != "v",
+			Declared: row.Volatility != "v", Temporal: row.Temporal,
 			// ReadOnly stays unset: a STABLE function may not write, but may call one that does.
 		}
 		if routine.Behaviour == catalog.AsWritten {
 			routine.Body = row.body()
+			routine.Body.Variables = row.parameters()
 		}
 		routines = append(routines, routine)
 
-		// Code that runs on the way into the routine counts as one more overload.
-		extra := row.query()
-		if row.Defaults != "" {
-			extra = "SELECT " + row.Defaults
-		}
-		if extra != "" {
+		if extra := row.implicitCode(); extra != "" {
 			routines = append(routines, &catalog.Routine{
 				Name: row.Asked, Behaviour: catalog.AsWritten, Body: row.Quoting.printed(extra),
-				Attribute: row.Attribute, Declared: true,
+				Attribute: row.Attribute || row.Temporal, Declared: true,
 			})
 		}
 	}
 	return routines, err
+}
+
+// implicitCode does what a call may do besides running the body. It counts as one more overload.
+func (r *routineRow) implicitCode() string {
+	if r.RowType {
+		return ""
+	}
+	var script []string
+	if query := r.query(); query != "" {
+		script = append(script, query)
+	}
+	if r.Defaults != "" {
+		script = append(script, "SELECT "+r.Defaults)
+	}
+	// A user's type can be called with any text, and PL/pgSQL converts any that it assigns or returns.
+	if r.Temporal && !r.Own || r.PassesDates && r.Language == "plpgsql" {
+		script = append(script, "SELECT (NULL || NULL)::date")
+	}
+	return strings.Join(script, "; ")
+}
+
+// parameters lists the routine's inputs, each by its number and by its name.
+func (r *routineRow) parameters() (list []catalog.Column) {
+	number := 0
+	for i, typeOID := range r.ArgTypes {
+		if i < len(r.ArgModes) && (r.ArgModes[i] == "o" || r.ArgModes[i] == "t") {
+			continue
+		}
+		number++
+		list = append(list, catalog.Column{Name: "$" + strconv.Itoa(number), Temporal: isTemporal(typeOID)})
+		if i < len(r.ArgNames) {
+			list = append(list, catalog.Column{Name: r.ArgNames[i], Temporal: isTemporal(typeOID)})
+		}
+	}
+	return list
 }
 
 func (r *routineRow) behaviour() catalog.Behaviour {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
@@ -44,7 +45,8 @@ var sessionQuery = `SELECT
 	pg_catalog.current_setting('standard_conforming_strings'),
 	pg_catalog.current_setting('default_transaction_isolation'),
 	pg_catalog.pg_is_in_recovery()::pg_catalog.text,
-	pg_catalog.pg_my_temp_schema()`
+	pg_catalog.pg_my_temp_schema(),
+	pg_catalog.floor(pg_catalog.date_part('epoch', pg_catalog.clock_timestamp()))::pg_catalog.int8`
 
 // The columns of sessionQuery.
 const (
@@ -59,10 +61,12 @@ const (
 	colIsolation
 	colRecovery
 	colTempSchema
+	colClock
 	sessionColumns
 )
 
 func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
+	asked := time.Now()
 	row, err := l.queryRow(ctx, sessionColumns, sessionQuery)
 	if err != nil {
 		return nil, err
@@ -85,7 +89,7 @@ func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 			BackslashEscapes: row[colConformingStrings] != "on",
 			Foreign:          !speaksUTF8(row[colClientEncoding], row[colServerEncoding]),
 		},
-		Env:           catalog.Env{Database: string(database), Path: path, RoutinePath: path},
+		Env:           catalog.Env{Database: string(database), Path: path, RoutinePath: path, Skewed: catalog.Skewed(row[colClock], asked)},
 		ReadCommitted: strings.HasPrefix(row[colIsolation], "read "), // READ UNCOMMITTED is the same level
 		Levels:        true,
 	}
@@ -94,6 +98,7 @@ func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 			return nil, err
 		}
 	}
+	l.known = true
 	if s.Replica = row[colRecovery] == "true"; s.Syntax.Foreign {
 		s.Unsafe = "client_encoding is not UTF8"
 	}
@@ -108,7 +113,8 @@ func speaksUTF8(client, server string) bool {
 	return client == "UTF8" || client == "SQL_ASCII" && (server == "UTF8" || server == "SQL_ASCII")
 }
 
-// temporaryQuery asks whether a temporary relation can run code, and whether one adds rows to a lasting table.
+// temporaryQuery asks whether a temporary relation can run code, whether one adds rows to a lasting table, and
+// whether a login trigger may have made one.
 const temporaryQuery = `SELECT
 	pg_catalog.bool_or(c.relhasrules OR c.relhastriggers OR c.relrowsecurity OR EXISTS (
 		SELECT FROM pg_catalog.pg_depend part, pg_catalog.pg_depend uses
@@ -119,18 +125,23 @@ const temporaryQuery = `SELECT
 	pg_catalog.bool_or(EXISTS (
 		SELECT FROM pg_catalog.pg_inherits i, pg_catalog.pg_class parent
 		WHERE i.inhrelid OPERATOR(pg_catalog.=) c.oid AND parent.oid OPERATOR(pg_catalog.=) i.inhparent
-			AND parent.relnamespace OPERATOR(pg_catalog.<>) c.relnamespace))::pg_catalog.text
+			AND parent.relnamespace OPERATOR(pg_catalog.<>) c.relnamespace))::pg_catalog.text,
+	pg_catalog.bool_or(EXISTS (SELECT FROM pg_catalog.pg_event_trigger WHERE pg_catalog.nameeq(evtevent, 'login')))::pg_catalog.text
 FROM pg_catalog.pg_class c WHERE c.relnamespace OPERATOR(pg_catalog.=) pg_catalog.pg_my_temp_schema()`
 
 // inspectTemporary costs a second round trip, on the few connections that have made a temporary object.
 func (l *link) inspectTemporary(ctx context.Context, s *dialect.Session) error {
-	row, err := l.queryRow(ctx, 2, temporaryQuery)
+	row, err := l.queryRow(ctx, 3, temporaryQuery)
 	if err != nil {
 		return err
 	}
 	s.Opaque = row[0] == "true"
 	if row[1] == "true" {
 		s.Unsafe = "temporary child table"
+	}
+	// No statement has announced such a table, and it outlives its trigger.
+	if l.furnished = l.furnished || !l.known && row[2] == "true"; l.furnished {
+		s.Unsafe = "login or replica trigger"
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package catalog
 
 import (
 	"context"
+	"strconv"
+	"time"
 
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
@@ -20,6 +22,10 @@ type Source interface {
 	// schema, they answer to the empty one. Where routine names ignore letter case, Name is in lower case.
 	Routines(ctx context.Context, names []Name) ([]*Routine, error)
 }
+
+// Unprompted stands for PostgreSQL's triggers that no statement fires: those of a login, and of rows that a
+// subscription applies. Routines answers to it, and to sqltext.EventTriggers, with code that calls any there are.
+var Unprompted = Name{Schema: "pg_catalog", Name: "unprompted triggers"}
 
 // Env is what a session adds to the meaning of names.
 type Env struct {
@@ -39,6 +45,15 @@ type Env struct {
 	HomeOnly bool
 	// NonTransactional is set on servers with tables whose changes show before COMMIT.
 	NonTransactional bool
+	// Skewed is set if the server's clock is too far from ours to tell when its date changes.
+	Skewed bool
+}
+
+// Skewed judges the Unix time, in whole seconds, that a server has just given to a query sent at asked. What it
+// lets pass is within two seconds of our clock, give or take the round trip.
+func Skewed(serverTime string, asked time.Time) bool {
+	seconds, err := strconv.ParseInt(serverTime, 10, 64)
+	return err != nil || seconds < asked.Unix()-1 || seconds > time.Now().Unix()+1
 }
 
 // Code is SQL kept in the catalog: a view's query, a routine's body, a default, a policy.
@@ -50,6 +65,9 @@ type Code struct {
 	Syntax sqltext.Syntax
 	// Path resolves the code's unqualified names. Nil means the path of whoever runs it.
 	Path []string
+	// Variables has what the code can name like a column, though no table in its text has it: a routine's
+	// parameters, by name and as $1, or the columns of a policy's table. Only Name and Temporal count.
+	Variables []Column
 }
 
 // Kind is a class of relations.
@@ -73,6 +91,8 @@ type Relation struct {
 	Name       Name
 	Kind       Kind
 	Definition Code
+	// Bypass, if not empty, is the reason why reading it is never cached, whatever its Kind.
+	Bypass string
 
 	// Parents and Children are the direct links of partitioning and inheritance.
 	Parents, Children []Name
@@ -132,6 +152,8 @@ type Column struct {
 	Computed bool
 	// Invisible is set if * and an INSERT without a column list leave it out.
 	Invisible bool
+	// Temporal is set, on PostgreSQL, if it holds dates or times.
+	Temporal bool
 }
 
 // Reference is a foreign key, seen from the table that it points to.
@@ -186,4 +208,6 @@ type Routine struct {
 	// Declared is set if its author promises a result fixed by arguments and tables: IMMUTABLE, STABLE,
 	// DETERMINISTIC. Without it the result is never cached.
 	Declared bool
+	// Temporal is set if it stands for a type that has a date or a time as a part.
+	Temporal bool
 }

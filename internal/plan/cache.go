@@ -49,8 +49,10 @@ type relation struct {
 // overloads are the routines of one name. Built-in ones that are Pure, which an operator has by the hundred,
 // are kept only as a flag.
 type overloads struct {
-	pure   bool
-	others []*routine
+	pure bool
+	// temporal is set if the name is also that of a Temporal type.
+	temporal bool
+	others   []*routine
 }
 
 type routine struct {
@@ -85,6 +87,7 @@ func newRelation(r *catalog.Relation) *relation {
 }
 
 func (o *overloads) add(r *catalog.Routine) {
+	o.temporal = o.temporal || r.Temporal
 	if r.BuiltIn && r.Behaviour == catalog.Pure {
 		o.pure = true
 		return

@@ -118,6 +118,8 @@ func (w *walker) verdict() string {
 		return bypassSession
 	case len(p.Reads) == 0:
 		return bypassNoTable
+	case w.dated && w.env.Skewed:
+		return bypassSkewed
 	}
 	return ""
 }

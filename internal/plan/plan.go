@@ -28,6 +28,9 @@ const (
 	bypassVolatile     = "volatile function"
 	bypassUndeclared   = "function not declared stable"
 	bypassReadsSetting = "reads a setting"
+	bypassText         = "text read as a time"
+	bypassSkewed       = "clocks differ"
+	bypassUnprompted   = "login or replica trigger"
 	bypassSession      = "changes the session"
 )
 

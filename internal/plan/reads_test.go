@@ -225,7 +225,7 @@ func TestATimeWithoutADateDependsOnToday(t *testing.T) {
 		postgres: {"a::timetz", "a::time with time zone", "TIME WITH TIME ZONE '10:00'", "a AT TIME ZONE 'CET'", `a::pg_catalog."timetz"`},
 	} {
 		db := newDatabase(t, syntax)
-		db.tables("item")
+		db.table("item").Columns[1].Temporal = true
 		db.table("shift").TimeOfDay = true
 		dated := func(query string) bool { return slices.Contains(db.plan(query).ReadTags(nil, nil), plan.Today) }
 		check(t, "a plain query", dated("SELECT created_time FROM item"), false)
@@ -236,5 +236,8 @@ func TestATimeWithoutADateDependsOnToday(t *testing.T) {
 			check(t, text, dated(query), true)
 			check(t, text+" in a view", dated("SELECT a FROM "+view), true)
 		}
+		db.env.Skewed = true
+		check(t, "a column, by another clock", db.plan("SELECT a FROM shift").Bypass, "clocks differ")
+		check(t, "a plain query, by another clock", db.plan("SELECT a FROM item").Bypass, "")
 	}
 }

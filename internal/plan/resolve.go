@@ -14,18 +14,23 @@ type scope struct {
 	path, routinePath []string
 	// every is set if the order of path is not known, so that a match in any of its schemas counts.
 	every bool
+	// variables are those of the code.
+	variables []catalog.Column
 }
 
 // scopeOf returns the scope of code that runs in f.
 func (w *walker) scopeOf(c *code, f frame) scope {
 	switch {
 	case c.Path != nil:
-		return scope{path: c.Path, routinePath: c.Path}
+		return scope{path: c.Path, routinePath: c.Path, variables: c.Variables}
 	case f.schemas == "":
-		return scope{path: w.env.Path, routinePath: w.env.RoutinePath}
+		return scope{path: w.env.Path, routinePath: w.env.RoutinePath, variables: c.Variables}
 	}
 	more := strings.Split(f.schemas, "\x00")[1:]
-	return scope{path: slices.Concat(w.env.Path, more), routinePath: slices.Concat(w.env.RoutinePath, more), every: true}
+	return scope{
+		path: slices.Concat(w.env.Path, more), routinePath: slices.Concat(w.env.RoutinePath, more), every: true,
+		variables: c.Variables,
+	}
 }
 
 // within returns the frame of what a routine with its own path runs. That path may be in force for the whole

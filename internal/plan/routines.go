@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
@@ -10,7 +12,12 @@ import (
 func (w *walker) calls(st *sqltext.Statement, s scope, f frame) {
 	var buffer [4]*overloads
 	for _, name := range st.Calls {
-		w.call(name, s, f, st.Procedure)
+		if name == sqltext.EventTriggers {
+			w.plan.UsesCode = true // also if there are none, since another process may make one
+			w.serverCode(name, f)
+		} else {
+			w.call(name, s, f, st.Procedure)
+		}
 	}
 	// A symbol that the catalog lacks is syntax, such as :: or =>.
 	for _, symbol := range st.Operators {
@@ -33,6 +40,35 @@ func (w *walker) calls(st *sqltext.Statement, s scope, f frame) {
 					w.routine(r, f, false)
 				}
 			}
+		}
+	}
+}
+
+// serverCode follows the triggers that a name stands for, if there are any.
+func (w *walker) serverCode(name catalog.Name, f frame) {
+	if o := lookUp(w.cache.routines, name, &w.wantRoutines); o != nil {
+		for _, r := range o.others {
+			w.routine(r, f, false)
+		}
+	}
+}
+
+// unprompted rules out a query whose result may be changed by triggers that run with no statement to announce
+// them. If they change a session, that is any query: a hit takes an undialled connection to be like the last.
+func (w *walker) unprompted() {
+	other := newWalker(&sqltext.Statement{Syntax: w.st.Syntax}, w.env)
+	other.cache, other.began = w.cache, w.began
+	other.serverCode(catalog.Unprompted, frame{})
+	w.wantRelations = append(w.wantRelations, other.wantRelations...)
+	w.wantRoutines = append(w.wantRoutines, other.wantRoutines...)
+
+	unbounded := other.plan.Reach > invalidate.Tagged || other.plan.Effects != 0
+	for _, t := range w.touched {
+		// Schemas are not compared, since each account that logs in has a path of its own.
+		if unbounded || slices.ContainsFunc(other.touched, func(o touched) bool {
+			return o.use&written != 0 && o.rel.Name.Name == t.rel.Name.Name
+		}) {
+			w.bypass(bypassUnprompted)
 		}
 	}
 }

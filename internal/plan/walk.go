@@ -143,6 +143,9 @@ func (w *walker) top() {
 	case w.plan.Effects&sqltext.Naming != 0 && w.pathWrite:
 		w.reach(invalidate.AllRows)
 	}
+	if st.Kind == sqltext.Read && st.Syntax.Family == sqltext.PostgreSQL {
+		w.unprompted()
+	}
 }
 
 // statement walks the text of the statement or of code.
@@ -164,6 +167,7 @@ func (w *walker) statement(st *sqltext.Statement, s scope, f frame) {
 		}
 	}
 	w.calls(st, s, f)
+	w.conversions(st, s)
 	w.targets(st, s, f)
 }
 
@@ -183,6 +187,7 @@ func (w *walker) read(rel *relation, f frame) {
 	if w.env.HomeOnly && rel.Name.Schema != w.env.Home && rel.Kind != catalog.Live {
 		w.bypass(bypassElsewhere)
 	}
+	w.bypass(rel.Bypass)
 	w.dated = w.dated || rel.TimeOfDay
 	plain := rel.Kind == catalog.Table && !rel.RowSecurity && len(rel.Children) == 0
 	if plain || !w.first(visit{rel: rel, frame: f}) {

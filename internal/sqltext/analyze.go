@@ -52,6 +52,7 @@ type analyzer struct {
 
 	code bool
 	block
+	conversions
 }
 
 var analyzers = sync.Pool{New: func() any { return new(analyzer) }}
@@ -65,6 +66,7 @@ func analyze(text string, syntax Syntax, code bool) *Statement {
 	a := analyzers.Get().(*analyzer)
 	a.st, a.family, a.code = st, syntax.Family, code
 	a.readAll()
+	a.readConversions()
 	a.finish()
 	a.reset()
 	analyzers.Put(a)

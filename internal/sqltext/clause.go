@@ -171,6 +171,8 @@ func (a *analyzer) phrase() bool {
 			a.qualifiedOperator()
 			return true
 		}
+	case "cast":
+		a.mayConvert = a.mayConvert || a.family == PostgreSQL
 	case "lock":
 		a.volatile(whyLocking)
 	case "against":
@@ -290,6 +292,7 @@ func (a *analyzer) into() {
 			a.advance()
 			a.accept("table")
 			a.effects |= Temporary
+			a.firesEvents()
 			a.raise(Harmless)
 		} else {
 			a.raise(Unknown)

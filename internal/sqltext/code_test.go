@@ -52,7 +52,7 @@ BEGIN
   CASE n WHEN 1, 2 THEN RAISE NOTICE '%', m(); END CASE;
   RETURN;
 EXCEPTION WHEN others THEN RAISE;
-END top => read tables=u,v,w calls=f,g,h,k,m
+END top => read tables=u,v,w calls=f,g,h,k,m volatile=text read as a time
 
 pg: BEGIN FOR r IN DELETE FROM t RETURNING * LOOP WHILE a LOOP INSERT INTO u VALUES (1) RETURNING a INTO b; END LOOP; END LOOP; END => write tables=t,u targets=t:D,u:I
 
@@ -106,7 +106,7 @@ pg: BEGIN NEW := OLD; RETURN NEW; END => read assigns=*
 
 pg: BEGIN RETURN OLD; END => read assigns=*
 
-pg: DECLARE n ALIAS FOR new; BEGIN n.a := 1; RETURN NEW; END => read assigns=*
+pg: DECLARE n ALIAS FOR new; BEGIN n.a := 1; RETURN NEW; END => read assigns=* volatile=text read as a time
 
 pg: BEGIN FOR NEW.a IN SELECT 1 FROM new LOOP END LOOP; RETURN NEW; END => read assigns=a
 

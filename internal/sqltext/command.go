@@ -70,6 +70,12 @@ func (a *analyzer) definition() {
 	a.skipTo()
 }
 
+func (a *analyzer) firesEvents() {
+	if a.family == PostgreSQL {
+		a.add(&a.calls, EventTriggers)
+	}
+}
+
 func (a *analyzer) postgresCommand(verb string) bool {
 	switch verb {
 	case "set":
@@ -101,10 +107,13 @@ func (a *analyzer) postgresCommand(verb string) bool {
 			a.tx = TxUnclear
 		}
 		a.skipTo()
+	case "reindex":
+		a.firesEvents()
+		a.skipTo()
 	case "execute":
 		a.definition()
-	case "show", "vacuum", "analyze", "analyse", "checkpoint", "cluster", "reindex", "listen", "unlisten", "notify",
-		"lock", "close", "deallocate":
+	case "show", "vacuum", "analyze", "analyse", "checkpoint", "cluster", "listen", "unlisten", "notify", "lock", "close",
+		"deallocate":
 		a.skipTo()
 	default:
 		return false
@@ -231,6 +240,7 @@ func (a *analyzer) create() {
 		return
 	}
 	a.effects |= Temporary
+	a.firesEvents()
 	for a.skipTo("(", "as", "select", "with", "values", "table", "inherits", "union", "engine") {
 		switch {
 		case a.tok.is("inherits", "union"):

@@ -22,13 +22,15 @@ my: SELECT a INTO @x, @y FROM t => harmless tables=t volatile=user variable
 
 my: SELECT a FROM t INTO OUTFILE 'f' => harmless tables=t
 
-pg: SELECT a INTO TEMP x FROM t => harmless tables=t effects=temporary
+pg: SELECT a INTO TEMP x FROM t => harmless tables=t calls=pg_catalog.event triggers effects=temporary
 
-all: CREATE TEMPORARY TABLE x (a varchar(3), PRIMARY KEY (a)) => harmless effects=temporary
+my lite: CREATE TEMPORARY TABLE x (a varchar(3), PRIMARY KEY (a)) => harmless effects=temporary
 
-all: CREATE TEMPORARY TABLE IF NOT EXISTS x AS SELECT f() FROM t => harmless tables=t calls=f effects=temporary
+pg: CREATE TEMPORARY TABLE x (a varchar(3), PRIMARY KEY (a)) => harmless calls=pg_catalog.event triggers effects=temporary
 
-pg: CREATE TEMP TABLE x AS WITH d AS (DELETE FROM t RETURNING 1) TABLE d => write tables=t targets=t:D effects=temporary
+my lite: CREATE TEMPORARY TABLE IF NOT EXISTS x AS SELECT f() FROM t => harmless tables=t calls=f effects=temporary
+
+pg: CREATE TEMP TABLE x AS WITH d AS (DELETE FROM t RETURNING 1) TABLE d => write tables=t calls=pg_catalog.event triggers targets=t:D effects=temporary
 
 my: DROP TEMPORARY TABLE x => harmless effects=temporary
 

@@ -15,6 +15,8 @@ type item struct {
 type cursor struct {
 	lexer     Lexer
 	tok, next item
+	// place counts the tokens read.
+	place int
 	// prev is the word of the token before tok.
 	prev string
 	// operand is set if that token ends an operand, so that tok cannot start one.
@@ -45,6 +47,7 @@ func (c *cursor) advance() {
 		c.operand = t.Kind != Operator
 	}
 	c.prev, c.afterItem, c.tok = c.tok.word, false, c.next
+	c.place++
 
 	end := c.lexer.pos
 	n := &c.next

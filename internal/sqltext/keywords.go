@@ -29,6 +29,7 @@ type keyword struct {
 // The reasons in Statement.Volatile.
 const (
 	whyClock    = "clock"
+	whyText     = "text read as a time"
 	whyLocking  = "locking read"
 	whyUserVar  = "user variable"
 	whySysVar   = "system variable"

@@ -74,6 +74,7 @@ func (a *analyzer) name() {
 	c := a.chain()
 	a.st.TimeOfDay = a.st.TimeOfDay || makesTimeOfDay(c.name().Name, a.family)
 	parenthesis := a.tok.word == "("
+	a.noteName(c.name().Name, parenthesis)
 	switch {
 	case wantsCTE, label:
 		if wantsCTE {
@@ -158,6 +159,8 @@ func (a *analyzer) table(c *chain) {
 	certain := !a.isDerived(name)
 	if certain {
 		a.add(&a.tables, name)
+	} else {
+		a.noteDerived()
 	}
 	if f.writes != 0 {
 		a.addTarget(Target{name, f.writes, certain})

@@ -115,6 +115,11 @@ func (a *analyzer) push(f frame) {
 // open moves past an opening parenthesis, into f.
 func (a *analyzer) open(f frame) {
 	f.isItem, a.top.wantsTable = a.top.wantsTable, false
+	function := f.isItem && f.mode != inFrom
+	if function || f.isItem && a.next.is("select", "with", "values", "table") || f.mode == inColumns && a.top.mode == inFrom {
+		a.noteDerived()
+		a.fromFunction = a.fromFunction || function
+	}
 	a.advance()
 	a.push(f)
 }
@@ -184,6 +189,8 @@ func (a *analyzer) operator() {
 	switch {
 	case symbol == "{":
 		a.fail() // an ODBC escape
+	case symbol == "::":
+		a.mayConvert = a.mayConvert || a.family == PostgreSQL
 	case a.family != PostgreSQL, star, symbol[0] == ':', symbol == "=>":
 	case symbol == "!=":
 		a.addOperator("<>")
@@ -278,7 +285,7 @@ func (a *analyzer) beginWith() {
 	f.with = with{recursive: a.family == SQLite, tablesBefore: len(a.tables.list)}
 	a.advance()
 	if a.tok.word == "recursive" && !a.next.is("as", "(") {
-		f.recursive = true
+		f.recursive, a.anyDerived = true, true
 		a.advance()
 	}
 	a.prev, a.operand = "with", false

@@ -109,7 +109,7 @@ lite: SELECT date("now") => read calls=date volatile=clock
 
 lite: SELECT date(x'6e6f77') => read calls=date volatile=clock
 
-lite: SELECT date(a), strftime('%s', a) => read calls=date,strftime
+lite: SELECT date(?), strftime('%s', a + 1) => read calls=date,strftime
 
 my: SELECT UNIX_TIMESTAMP() => read calls=UNIX_TIMESTAMP volatile=clock
 
@@ -187,7 +187,7 @@ pg: TRUNCATE TABLE ONLY t, u * RESTART IDENTITY CASCADE => write tables=t,u targ
 
 my: TRUNCATE t => write tables=t targets=t:T tx=unclear
 
-pg: REFRESH MATERIALIZED VIEW CONCURRENTLY v WITH DATA => write tables=v targets=v:IUDT
+pg: REFRESH MATERIALIZED VIEW CONCURRENTLY v WITH DATA => write tables=v calls=pg_catalog.event triggers targets=v:IUDT
 
 pg: COPY t (a) FROM STDIN (FORMAT csv) WHERE f(a) => write tables=t calls=f targets=t:I
 

@@ -32,6 +32,9 @@ type Syntax struct {
 // are folded and cut as the server does; the others keep the letter case of the text.
 type Name struct{ Schema, Name string }
 
+// EventTriggers is among the Calls of the PostgreSQL DDL that is not Unknown, such as CREATE TEMPORARY TABLE.
+var EventTriggers = Name{"pg_catalog", "event triggers"}
+
 // Kind says what a statement can do by its own text. What it does through routines, views and triggers is
 // for the catalog to add. A script has the highest kind among its statements, and is never a Read.
 type Kind uint8
@@ -146,6 +149,8 @@ type Statement struct {
 	// TimeOfDay is set if the text may make a time without a date. MySQL completes one with today's date, and
 	// PostgreSQL with today's offset from UTC.
 	TimeOfDay bool
+	// Conversions, on PostgreSQL, has the casts that read the clock unless the catalog rules that out.
+	Conversions []Conversion
 
 	// Volatile says why the text alone rules out caching, in a few fixed words such as "locking read",
 	// "clock" or "user variable". It is empty if nothing does.

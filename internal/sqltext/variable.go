@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // declare reads DECLARE as far as it is a prefix: PL/pgSQL's section, or the head of a MySQL handler. It reads
 // MySQL's other declarations whole.
@@ -38,12 +41,26 @@ func (a *analyzer) declaration() {
 	if a.tok.is("cursor", "scroll", "no") {
 		a.add(&a.cursors, name)
 	}
+	// An assignment converts whatever it is given. With %TYPE, the table stands for its column's type.
+	for !a.atEnd() && !a.tok.is(valueWords...) {
+		if !a.atName() {
+			a.advance()
+			continue
+		}
+		c := a.chain()
+		for ; c.n > 0; c.n-- {
+			a.addConversion(Conversion{c.name(), opaque})
+		}
+	}
 	a.initialValue()
 }
 
+// valueWords end the type in a declaration.
+var valueWords = []string{"default", ":=", "=", "for", "is"}
+
 // initialValue skips a declaration's type, and reads its default or its cursor's query.
 func (a *analyzer) initialValue() {
-	if a.skipPast("default", ":=", "=", "for", "is") {
+	if a.skipPast(valueWords...) {
 		a.query()
 	}
 }
@@ -65,6 +82,9 @@ func (a *analyzer) variables() {
 		case a.atName():
 			c := a.chain()
 			a.assign(&c)
+			if a.family == PostgreSQL && c.n > 1 && !slices.Contains(c.parts[:c.n], "new") {
+				a.volatile(whyText) // a record's field may be a date
+			}
 		case a.tok.Kind == Variable:
 			a.variable()
 			a.advance()

@@ -135,6 +135,7 @@ func (a *analyzer) truncate() {
 }
 
 func (a *analyzer) refresh() {
+	a.firesEvents()
 	a.expect("materialized")
 	a.expect("view")
 	a.accept("concurrently")
