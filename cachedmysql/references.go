@@ -94,7 +94,7 @@ func (l *link) actingParents(ctx context.Context, child catalog.Name) (parents [
 		return nil, err
 	}
 	for _, key := range keys {
-		if action(key.onDelete, sqltext.Delete)|action(key.onUpdate, sqltext.Update) != 0 {
+		if catalog.Action(key.onDelete, sqltext.Delete)|catalog.Action(key.onUpdate, sqltext.Update) != 0 {
 			parents = append(parents, key.parent)
 		}
 	}
@@ -128,7 +128,7 @@ func childrenOf(keys []*foreignKey) []catalog.Name {
 // reference picks the key's columns out of its child's. Some privileges show a key without its rules or its
 // columns: it may then do anything, on a change to any column.
 func (k *foreignKey) reference(parent *catalog.Relation, columns [][]string) catalog.Reference {
-	r := catalog.Reference{Child: k.child, OnDelete: action(k.onDelete, sqltext.Delete), OnUpdate: action(k.onUpdate, sqltext.Update)}
+	r := catalog.Reference{Child: k.child, OnDelete: catalog.Action(k.onDelete, sqltext.Delete), OnUpdate: catalog.Action(k.onUpdate, sqltext.Update)}
 	for _, row := range inOrder(columns) {
 		if row[1] == k.name && row[3] != "" {
 			r.ChildColumns = append(r.ChildColumns, strings.ToLower(row[2]))
@@ -141,18 +141,6 @@ func (k *foreignKey) reference(parent *catalog.Relation, columns [][]string) cat
 		}
 	}
 	return r
-}
-
-func action(rule string, cascade sqltext.Op) sqltext.Op {
-	switch rule {
-	case "RESTRICT", "NO ACTION":
-		return 0
-	case "CASCADE":
-		return cascade
-	case "SET NULL", "SET DEFAULT":
-		return sqltext.Update
-	}
-	return cascade | sqltext.Update
 }
 
 // Each of these lists child schema, child, name, rules, parent schema and parent.

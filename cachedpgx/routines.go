@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
 
 // routinesQuery gives a routineRow for each function behind a name: the name's own overloads, the support
@@ -193,7 +194,7 @@ func parsePath(value string) []string {
 	for _, match := range pathElement.FindAllStringSubmatch(value, -1) {
 		schema := strings.ReplaceAll(match[1], `""`, `"`)
 		if match[0][0] != '"' {
-			schema = strings.Map(lowerASCII, match[0])
+			schema = sqltext.Lower(match[0])
 		}
 		if schema != "" && schema != "$user" && !isTempSchema(schema) {
 			path = append(path, schema)
@@ -203,11 +204,4 @@ func parsePath(value string) []string {
 		path = slices.Insert(path, 0, "pg_catalog")
 	}
 	return path
-}
-
-func lowerASCII(r rune) rune {
-	if 'A' <= r && r <= 'Z' {
-		return r + 'a' - 'A'
-	}
-	return r
 }

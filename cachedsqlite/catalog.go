@@ -136,12 +136,4 @@ func tokens(sql string) iter.Seq[sqltext.Token] {
 }
 
 // fold lowers ASCII letters only, as SQLite does.
-func fold(name string) string {
-	b := []byte(name)
-	for i, c := range b {
-		if 'A' <= c && c <= 'Z' {
-			b[i] += 'a' - 'A'
-		}
-	}
-	return string(b)
-}
+func fold(name string) string { return sqltext.Lower(name) }

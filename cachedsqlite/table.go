@@ -128,8 +128,8 @@ func (s *schema) readForeignKeys(child string) error {
 		if first {
 			s.references[parent] = append(s.references[parent], catalog.Reference{
 				Child:    catalog.Name{Schema: mainSchema, Name: child},
-				OnUpdate: action(row[5], sqltext.Update),
-				OnDelete: action(row[6], sqltext.Delete),
+				OnUpdate: catalog.Action(row[5], sqltext.Update),
+				OnDelete: catalog.Action(row[6], sqltext.Delete),
 			})
 		}
 		ref := &s.references[parent][len(s.references[parent])-1]
@@ -139,14 +139,4 @@ func (s *schema) readForeignKeys(child string) error {
 		}
 	}
 	return err
-}
-
-func action(name string, cascade sqltext.Op) sqltext.Op {
-	switch name {
-	case "NO ACTION", "RESTRICT":
-		return 0
-	case "CASCADE":
-		return cascade
-	}
-	return sqltext.Update
 }

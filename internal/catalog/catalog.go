@@ -165,6 +165,20 @@ type Reference struct {
 	OnDelete, OnUpdate sqltext.Op
 }
 
+// Action is what a foreign key's rule, as SQL spells it, does to the child, given what CASCADE would do. A rule
+// that is not known may do either.
+func Action(rule string, cascade sqltext.Op) sqltext.Op {
+	switch rule {
+	case "RESTRICT", "NO ACTION":
+		return 0
+	case "CASCADE":
+		return cascade
+	case "SET NULL", "SET DEFAULT":
+		return sqltext.Update
+	}
+	return cascade | sqltext.Update
+}
+
 // Trigger is code that runs when a relation is written in one of the ways in On.
 type Trigger struct {
 	On sqltext.Op

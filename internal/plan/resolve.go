@@ -52,12 +52,7 @@ func (w *walker) fold(name string, ignoreCase bool) string {
 	case w.st.Syntax.Family != sqltext.SQLite:
 		return strings.ToLower(name)
 	}
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, name)
+	return sqltext.Lower(name)
 }
 
 // resolve appends the relations that a name in the text may stand for. If there is none and there must be,

@@ -11,7 +11,7 @@ func Clock(s string, f Family) bool {
 	case SQLite:
 		s, _, _ = strings.Cut(s, "\x00")
 		s = strings.TrimSpace(s)
-		return len(s) <= len("subsecond") && sqliteClockWords[toLower(s)]
+		return len(s) <= len("subsecond") && sqliteClockWords[Lower(s)]
 	}
 	return false
 }

@@ -67,7 +67,7 @@ type conversions struct {
 func (a *analyzer) noteName(name string, called bool) {
 	switch {
 	case a.family == SQLite && called:
-		a.mayConvert = a.mayConvert || sqliteTimeValues[toLower(name)] != nil
+		a.mayConvert = a.mayConvert || sqliteTimeValues[Lower(name)] != nil
 	case a.family != PostgreSQL:
 	case called && fillingFunctions[name]:
 		a.volatile(whyText)
@@ -98,7 +98,7 @@ func (a *analyzer) addConversion(c Conversion) {
 	case i >= 0:
 		list[i].add(c.Operand)
 	case c.Opaque || len(c.Columns)+len(c.Routines) > 0:
-		a.st.Conversions = append(list, c)
+		a.st.Conversions = append(a.st.Conversions, c)
 	}
 }
 
@@ -266,7 +266,7 @@ func (r *converter) named() Operand {
 		r.advance()
 		return Operand{}
 	case r.tok.word == "(" && r.family == SQLite:
-		return r.sqliteCall(toLower(name.Name), r.list())
+		return r.sqliteCall(Lower(name.Name), r.list())
 	case r.tok.word == "(":
 		r.typesNext = r.typesNext || tableFunctions[name.Name]
 		args := r.list()

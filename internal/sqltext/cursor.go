@@ -85,7 +85,7 @@ func (t *item) mayName() bool { return t.Kind == Quoted || t.Kind == Word && t.c
 // lowered returns a word in lower case, a symbol as it is, and nothing for other tokens.
 func (t *item) lowered() string {
 	if t.word == "" && t.Kind == Word {
-		return toLower(t.Text)
+		return Lower(t.Text)
 	}
 	return t.word
 }

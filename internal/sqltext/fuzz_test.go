@@ -15,6 +15,7 @@ var seeds = []string{
 	"INSERT OR REPLACE INTO [t] VALUES (:a, x'00') ON CONFLICT (a) DO UPDATE SET a = 'b'; PRAGMA a = 1",
 	"UPDATE a, b SET c = 1; DELETE a FROM b; SET @@a = 1, b = 2; EXPLAIN ANALYZE SELECT 1 INTO x; COPY t FROM STDIN",
 	"<<l>> DECLARE a int := 1; BEGIN IF a THEN NEW.b := 1; END IF; FOR r IN SELECT 1 LOOP END LOOP; RETURN NEW; END",
+	"WITH c AS (SELECT (a AT TIME ZONE 'b' + 1)::time(3) with time zone[]) SELECT CAST(max(d.e) AS f), date((g).h[1]) FROM c",
 	"CREATE TRIGGER x AFTER INSERT ON t WHEN 1 BEGIN DELETE FROM u; END",
 	"CREATE TEMPORARY TABLE t (a int) ENGINE=memory AS SELECT 1; SET STATEMENT a=1 FOR CALL p(); TRUNCATE t",
 }

@@ -19,7 +19,7 @@ func (h *Hints) read(comment string) {
 			continue
 		}
 		name, rest := leading(rest[len(prefix):], func(c byte) bool { return isLetter(c) || c == '-' || c == '_' })
-		if problem := h.set(toLower(name), hintValue(rest)); h.Malformed == "" {
+		if problem := h.set(Lower(name), hintValue(rest)); h.Malformed == "" {
 			h.Malformed = problem
 		}
 	}
@@ -67,7 +67,7 @@ func hintDuration(s string) (time.Duration, bool) {
 	if _, unit := leading(s, func(c byte) bool { return isDigit(c) || c == '.' }); unit == "" {
 		s += "s"
 	}
-	d, err := time.ParseDuration(toLower(s))
+	d, err := time.ParseDuration(Lower(s))
 	return d, err == nil && d >= 0
 }
 

@@ -31,7 +31,7 @@ func (a *analyzer) settingName() Name {
 	}
 	c := a.chain()
 	name := c.name()
-	return Name{toLower(name.Schema), toLower(name.Name)}
+	return Name{Lower(name.Schema), Lower(name.Name)}
 }
 
 func settingEffects(name string) Effects {
@@ -83,7 +83,7 @@ func (a *analyzer) mysqlSet() {
 // mysqlAssignee reads the left side of one assignment, and reports whether others may follow.
 func (a *analyzer) mysqlAssignee() bool {
 	if a.tok.Kind == Variable {
-		text, system := strings.CutPrefix(toLower(a.tok.Text), "@@")
+		text, system := strings.CutPrefix(Lower(a.tok.Text), "@@")
 		scope, name, scoped := strings.Cut(text, ".")
 		a.variable()
 		a.advance()

@@ -60,7 +60,7 @@ func (t Token) Ident(syntax Syntax) string {
 			s = strings.ReplaceAll(s, quote+quote, quote)
 		}
 	case syntax.Family == PostgreSQL:
-		s = toLower(s)
+		s = Lower(s)
 	}
 	if syntax.Family == PostgreSQL {
 		return cut(s, maxPostgresName)
@@ -100,7 +100,8 @@ func lower(c byte) byte {
 	return c
 }
 
-func toLower(s string) string {
+// Lower puts the ASCII letters of s in lower case, as PostgreSQL and SQLite do to names.
+func Lower(s string) string {
 	for i := range len(s) {
 		if s[i]-'A' < 26 {
 			b := []byte(s)

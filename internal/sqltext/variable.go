@@ -66,7 +66,7 @@ func (a *analyzer) initialValue() {
 }
 
 // local returns the token at the cursor as the name of a variable.
-func (a *analyzer) local() Name { return Name{Name: toLower(a.tok.Ident(a.st.Syntax))} }
+func (a *analyzer) local() Name { return Name{Name: Lower(a.tok.Ident(a.st.Syntax))} }
 
 // isLocal reports whether SET would assign a declared variable. Scopes are not followed, so a setting that
 // matters beyond the session's key never counts as one.
