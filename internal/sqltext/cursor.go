@@ -15,6 +15,8 @@ type item struct {
 type cursor struct {
 	lexer     Lexer
 	tok, next item
+	// place counts the tokens read.
+	place int
 	// prev is the word of the token before tok.
 	prev string
 	// operand is set if that token ends an operand, so that tok cannot start one.
@@ -45,6 +47,7 @@ func (c *cursor) advance() {
 		c.operand = t.Kind != Operator
 	}
 	c.prev, c.afterItem, c.tok = c.tok.word, false, c.next
+	c.place++
 
 	end := c.lexer.pos
 	n := &c.next
@@ -82,7 +85,7 @@ func (t *item) mayName() bool { return t.Kind == Quoted || t.Kind == Word && t.c
 // lowered returns a word in lower case, a symbol as it is, and nothing for other tokens.
 func (t *item) lowered() string {
 	if t.word == "" && t.Kind == Word {
-		return toLower(t.Text)
+		return Lower(t.Text)
 	}
 	return t.word
 }
