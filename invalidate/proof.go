@@ -26,6 +26,9 @@ func (t *Tracker) Stamp(ctx context.Context, tables []Tag, generation uint64) (S
 	if access == Writing && t.awaitCloses(ctx, func(r record) bool { return r.reach > Tagged || r.standing }) {
 		return t.view.stamp(tables, generation)
 	}
+	if access == Writing {
+		t.expectClose()
+	}
 	return stamp, access
 }
 
@@ -78,8 +81,23 @@ func (t *Tracker) Valid(p *Proof) bool {
 		return true
 	}
 	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return v.judge(p)
+	valid := v.judge(p)
+	if v.mu.RUnlock(); !valid {
+		t.expectClose()
+	}
+	return valid
+}
+
+// expectClose follows a read that a write may have sent to the database. If another process has just opened one, its
+// close is worth fetching before the lease runs out.
+func (t *Tracker) expectClose() {
+	if !t.mu.TryLock() {
+		return
+	}
+	defer t.mu.Unlock()
+	if t.flying == nil && t.down == nil && len(t.view.opens) > len(t.writes) && Now()-t.written < quietLease {
+		t.start()
+	}
 }
 
 // unchanged may report false for a proof that is valid.
