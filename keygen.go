@@ -61,6 +61,8 @@ func appendValue(key []byte, d dialect.Dialect, value driver.Value) ([]byte, boo
 	switch v := value.(type) {
 	case int64:
 		return appendNumber(key, 'i', uint64(v)), true
+	case int: // pgx converts no argument.
+		return appendNumber(key, 'I', uint64(v)), true
 	case string:
 		return appendText(key, 's', v[:min(len(v), longestArgs)]), true
 	case uint64:

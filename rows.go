@@ -24,35 +24,20 @@ type replay struct {
 	conn   *conn
 	result *codec.Result
 	// next indexes the first cell of the next row.
-	next  int
+	next int
+	// names is what Columns gives, and asked counts its calls.
 	names []string
+	asked int
 	// failure, if it is set, was met by reading ahead, and follows the last row.
 	failure *failure
 }
 
 // A replayer has what the replays of one connection share.
 type replayer struct {
-	spare *replay
-	names slab[string]
-	bytes slab[byte]
-}
-
-const namesAtOnce, bytesAtOnce = 128, 2048
-
-// A slab hands out memory in pieces, for one allocation in all. No piece is used twice, so callers may keep theirs.
-type slab[T string | byte] struct {
-	free []T
-	// taken makes slabs grow, so that a connection that serves one hit does not pay for many.
-	taken int
-}
-
-func (s *slab[T]) take(n, most int) []T {
-	if s.taken += n; n > len(s.free) {
-		s.free = make([]T, max(n, min(s.taken, most)))
-	}
-	piece := s.free[:n:n]
-	s.free = s.free[n:]
-	return piece
+	spare  *replay
+	copier codec.Copier
+	// unseen has, by their length, lists of names that only database/sql has had. It asks once, to count them.
+	unseen [8][]string
 }
 
 // A failure has the errors that inner rows have given.
@@ -71,13 +56,28 @@ func (c *conn) replay(result *codec.Result, f *failure) driver.Rows {
 }
 
 func (r *replay) Columns() []string {
-	if r.names == nil {
-		r.names = r.conn.rows.names.take(len(r.result.Columns), namesAtOnce)
-		for i := range r.names {
-			r.names[i] = r.result.Columns[i].Name
+	if r.asked++; r.asked > 1 {
+		return r.names
+	}
+	columns := r.result.Columns
+	unseen := &r.conn.rows.unseen[len(columns)%len(r.conn.rows.unseen)]
+	// A list is never written to again, in case a wrapping driver has kept it.
+	if r.names, *unseen = *unseen, nil; !named(columns, r.names) {
+		r.names = make([]string, len(columns))
+		for i := range columns {
+			r.names[i] = columns[i].Name
 		}
 	}
 	return r.names
+}
+
+func named(columns []codec.Column, names []string) bool {
+	for i := range min(len(columns), len(names)) {
+		if columns[i].Name != names[i] {
+			return false
+		}
+	}
+	return len(columns) == len(names)
 }
 
 // advance returns the cells of the next row, which are not the caller's to change.
@@ -98,31 +98,17 @@ func (r *replay) advance() ([]driver.Value, error) {
 
 func (r *replay) Next(dest []driver.Value) error {
 	row, err := r.advance()
-	size := 0
-	for i, cell := range row {
-		dest[i] = cell
-		if b, ok := cell.([]byte); ok {
-			size += len(b)
-		}
-	}
-	if size == 0 {
-		return err
-	}
-	buffer := r.conn.rows.bytes.take(size, bytesAtOnce)[:0]
-	for i, cell := range row {
-		if b, ok := cell.([]byte); ok && len(b) > 0 {
-			start := len(buffer)
-			buffer = append(buffer, b...)
-			dest[i] = buffer[start:len(buffer):len(buffer)]
-		}
-	}
-	return nil
+	r.conn.rows.copier.Row(dest, row)
+	return err
 }
 
 func (r *replay) Close() error {
 	c, f := r.conn, r.failure
 	if c == nil {
 		return nil
+	}
+	if r.asked == 1 && r.next > 0 {
+		c.rows.unseen[len(r.names)%len(c.rows.unseen)] = r.names
 	}
 	// database/sql does not touch rows that it has closed, so the next hit can have these.
 	c.rows.spare, *r = r, replay{}

@@ -56,9 +56,14 @@ func (c *Conn) Understand(ctx context.Context, q *Call, current bool) error {
 func (c *Conn) identify(q *Call) {
 	if q.Statement == nil && q.Prepared != nil {
 		q.Statement = q.Prepared.statement
+	} else if c.last != nil && c.last.Text == q.Text {
+		q.Statement = c.last
 	}
 	if q.Statement == nil || q.Statement.Identity != c.session.Identity {
-		q.Statement = c.source.statements.Get(c.session, q.Text)
+		const short = 4 << 10 // A connection should not hold on to more.
+		if q.Statement = c.source.statements.Get(c.session, q.Text); len(q.Text) <= short {
+			c.last = q.Statement
+		}
 	}
 	q.Plan, q.doubtful = q.Statement.LastPlan(), q.Prepared != nil && q.Prepared.boundElsewhere()
 }

@@ -50,6 +50,9 @@ func (s *Source) Connect(ctx context.Context) (*Conn, error) {
 		_ = c.Close() // The dial's error is the one to report.
 		return nil, err
 	}
+	if c.inner == nil {
+		c.checker = *s.checker.Load()
+	}
 	return c, nil
 }
 
@@ -61,6 +64,8 @@ type Conn struct {
 	inner    driver.Conn
 	link     dialect.Link
 	resetDue bool
+	// checker is the inner connection's, or until then another's: the supported drivers' checkers have no state.
+	checker driver.NamedValueChecker
 	// unprepared has the statements that the inner connection does not know yet.
 	unprepared map[*Prepared]struct{}
 
@@ -89,6 +94,8 @@ type Conn struct {
 	lent *Execution
 	// skipped is the last statement, if it was a hit.
 	skipped skipped
+	// last saves looking up a statement that runs in a loop.
+	last *statement.Statement
 	// tags is reused from write to write.
 	tags []invalidate.Tag
 }
@@ -98,14 +105,10 @@ func (c *Conn) Link() dialect.Link { return c.link }
 
 // CheckNamedValue implements driver.NamedValueChecker.
 func (c *Conn) CheckNamedValue(arg *driver.NamedValue) error {
-	// The supported drivers' checkers have no state, so that of any connection will do.
-	if checker := *c.source.checker.Load(); checker != nil && c.inner == nil {
-		return checker.CheckNamedValue(arg)
+	if c.checker == nil {
+		return driver.ErrSkip
 	}
-	if checker, ok := c.inner.(driver.NamedValueChecker); ok {
-		return checker.CheckNamedValue(arg)
-	}
-	return driver.ErrSkip
+	return c.checker.CheckNamedValue(arg)
 }
 
 // Ping dials if need be.
@@ -143,7 +146,7 @@ func (c *Conn) reset(ctx context.Context) error {
 // IsValid is called as the connection goes back to the pool.
 func (c *Conn) IsValid() bool {
 	c.reclaim()
-	return c.inner == nil || c.link.Alive()
+	return c.inner == nil || c.resetDue || c.link.Alive() // The reset that is due will find out.
 }
 
 // Close must be the last call.
@@ -187,10 +190,9 @@ func (c *Conn) dial(ctx context.Context) error {
 		return err
 	}
 	c.inner, c.link = inner, c.source.Link(inner)
-	if c.source.checker.Load() == nil {
-		checker, _ := inner.(driver.NamedValueChecker)
-		c.source.checker.Store(&checker)
-	}
+	checker, _ := inner.(driver.NamedValueChecker)
+	c.checker = checker
+	c.source.checker.CompareAndSwap(nil, &checker)
 	if !c.source.Uniform {
 		c.tx.status = dialect.TxUnknown // A hook may have begun one.
 	}

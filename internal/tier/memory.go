@@ -2,6 +2,7 @@ package tier
 
 import (
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -15,9 +16,10 @@ const (
 	// clockStep is the resolution of a Memory's clock. Values are kept two steps longer than they ask, so
 	// that a clock that lags does not drop them early.
 	clockStep = 500 * time.Millisecond
-	frontSize = 4096
-	// One read in sampled goes to the cache whatever the front has, and puts its value there.
-	sampled = 32
+	// The front has a place for each bytesPerPlace, within these bounds.
+	bytesPerPlace, fewestPlaces, mostPlaces = 4096, 1 << 10, 1 << 17
+	// One read of the cache in promoted puts its value in the front.
+	promoted = 16
 )
 
 // Memory is an in-process cache bounded in bytes. It may drop any value at any time, and may return one for a
@@ -26,18 +28,21 @@ type Memory[V any] struct {
 	cache *otter.Cache[uint64, V]
 	clock *otter.CoarseClock
 	// front has some of the values that are read most. Reading the cache itself costs several times as much,
-	// since that feeds its eviction policy through a goroutine.
-	front [frontSize]atomic.Pointer[keyed[V]]
+	// since that feeds its eviction policy through a goroutine. Its length is a power of two.
+	front []atomic.Pointer[keyed[V]]
 }
 
 type keyed[V any] struct {
 	key   uint64
 	value V
+	// fed is when the cache last heard of a read.
+	fed atomic.Int64
 }
 
 // NewMemory returns a Memory that holds about maxBytes. It calls size and ttl when a value is set.
 func NewMemory[V any](maxBytes int64, size func(V) int, ttl func(V) time.Duration) *Memory[V] {
-	m := &Memory[V]{clock: otter.NewCoarseClock(clockStep)}
+	places := uint64(min(max(maxBytes/bytesPerPlace, fewestPlaces), mostPlaces))
+	m := &Memory[V]{clock: otter.NewCoarseClock(clockStep), front: make([]atomic.Pointer[keyed[V]], 1<<(bits.Len64(places)-1))}
 	m.cache = otter.Must(&otter.Options[uint64, V]{
 		MaximumWeight: uint64(max(maxBytes, 1)),
 		Weigher: func(_ uint64, v V) uint32 {
@@ -54,17 +59,28 @@ func NewMemory[V any](maxBytes int64, size func(V) int, ttl func(V) time.Duratio
 
 // Get returns the value under key. It does not read the system's clock.
 func (m *Memory[V]) Get(key uint64) (V, bool) {
-	place := &m.front[key%frontSize]
-	k := place.Load()
-	there, sample := k != nil && k.key == key, rand.Uint32()%sampled == 0
-	if there && !sample {
-		return k.value, true
+	k := m.place(key).Load()
+	if k == nil || k.key != key {
+		return m.promote(key)
 	}
+	// Once in each step of the clock is enough for the cache to keep the value, or to find that it has expired.
+	if now := m.clock.NowNano(); k.fed.Load() != now {
+		k.fed.Store(now)
+		return m.cache.GetIfPresent(key)
+	}
+	return k.value, true
+}
+
+func (m *Memory[V]) place(key uint64) *atomic.Pointer[keyed[V]] {
+	return &m.front[key&uint64(len(m.front)-1)]
+}
+
+func (m *Memory[V]) promote(key uint64) (V, bool) {
 	value, ok := m.cache.GetIfPresent(key)
-	if ok && sample && !there {
+	if ok && rand.N(promoted) == 0 {
 		// Under the key's lock, so that the value cannot be deleted first and stay in the front.
 		m.cache.ComputeIfPresent(key, func(current V) (V, otter.ComputeOp) {
-			place.Store(&keyed[V]{key, current})
+			m.place(key).Store(&keyed[V]{key: key, value: current})
 			return current, otter.CancelOp
 		})
 	}
@@ -72,7 +88,7 @@ func (m *Memory[V]) Get(key uint64) (V, bool) {
 }
 
 func (m *Memory[V]) leaveFront(key uint64) {
-	place := &m.front[key%frontSize]
+	place := m.place(key)
 	if k := place.Load(); k != nil && k.key == key {
 		place.CompareAndSwap(k, nil)
 	}
