@@ -19,7 +19,7 @@ import (
 
 func openGORM(d *testenv.Database, db *sql.DB) *gorm.DB {
 	dialector := postgres.New(postgres.Config{Conn: db})
-	if d.Family == sqltext.MySQL {
+	if d.Family != sqltext.PostgreSQL { // SQLite reads what is written for MySQL.
 		dialector = mysql.New(mysql.Config{Conn: db, SkipInitializeWithVersion: true})
 	}
 	return must(gorm.Open(dialector, &gorm.Config{Logger: logger.Discard, CreateBatchSize: 500}))

@@ -4,10 +4,13 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"iter"
+	"math/rand/v2"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/jmoiron/sqlx"
 	"github.com/redis/go-redis/v9"
 	"github.com/vmihailenco/msgpack/v5"
 
@@ -26,98 +29,117 @@ type account struct {
 func (account) TableName() string { return "account" }
 
 const (
-	byKey  = "SELECT id, name, email, balance, score FROM account WHERE id = ?"
-	upToID = "SELECT id, name, email, balance, score FROM account WHERE id <= ?"
+	byKey   = "SELECT id, name, email, balance, score FROM account WHERE id = ?"
+	between = "SELECT id, name, email, balance, score FROM account WHERE id BETWEEN ? AND ?"
 )
+
+// listing returns a query for that many accounts, and its arguments to start at a given one.
+func listing(d *testenv.Database, rows int) (query string, from func(id int64) []any) {
+	if rows == 1 {
+		return d.Rebind(byKey), func(id int64) []any { return []any{id} }
+	}
+	return d.Rebind(between), func(id int64) []any { return []any{id, id + int64(rows) - 1} }
+}
 
 func (a *account) scan(row interface{ Scan(...any) error }) {
 	check(row.Scan(&a.ID, &a.Name, &a.Email, &a.Balance, &a.Score))
 }
 
-func each(db *sql.DB, query string, arg int64, visit func(*account)) {
+func each(rows *sql.Rows, err error) iter.Seq[*account] {
+	check(err)
+	return func(yield func(*account) bool) {
+		var a account
+		for rows.Next() {
+			a.scan(rows)
+			yield(&a)
+		}
+		check(rows.Err())
+	}
+}
+
+func drain(rows *sql.Rows, err error) {
+	check(err)
 	var a account
-	rows := must(db.Query(query, arg))
 	for rows.Next() {
 		a.scan(rows)
-		visit(&a)
 	}
 	check(rows.Err())
 }
 
-// BenchmarkHits puts both kinds of hit beside the floor, a look-aside cache and the plain driver.
+// BenchmarkHits puts both kinds of hit beside the floor, a look-aside cache and the plain driver. Goroutines draw from
+// many keys, so that they do not just share each other's round trips.
 func BenchmarkHits(b *testing.B) {
-	out := newTable(b, "Hits, five columns, Redis configured", "database", "rows", "goroutines",
+	out := newTable(b, "Hits, five columns, Redis configured", "database", "rows", "keys", "goroutines",
 		"floor", "memory hit", "Redis hit", "look-aside", "plain",
-		"memory/floor", "more allocs", "plain/memory", "look-aside/memory", "look-aside/Redis", "hit share")
-	client := redis.NewClient(&redis.Options{Addr: testenv.Redis(b).Addr})
+		"memory/floor", "more allocs", "plain/memory", "look-aside/Redis", "hit share")
+	client := testenv.Redis(b).Client(b)
 	for _, s := range allServers(b) {
 		d := seeded(b, s)
 		plain := pooled(d.Open(b))
 		memory := pooled(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB")...))
 		shared := pooled(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB", "cache_memory=0")...))
 
-		for _, c := range []struct{ rows, goroutines int }{{1, 1}, {1, 64}, {1, 256}, {100, 1}, {accounts, 1}} {
-			query, arg := d.Rebind(upToID), int64(c.rows)
-			if c.rows == 1 {
-				query = d.Rebind(byKey)
+		for _, c := range []struct{ rows, keys, goroutines int }{
+			{1, 1, 1}, {1, 1000, 1}, {1, 1000, 64}, {1, 1000, 256}, {100, 1, 1}, {100, 1000, 64}, {accounts, 1, 1},
+		} {
+			query, from := listing(d, c.rows)
+			args, keys := make([][]any, c.keys), make([]string, c.keys)
+			for i := range args {
+				args[i], keys[i] = from(int64(i+1)), "look-aside:"+strconv.Itoa(i)
+				var stored []account
+				for a := range each(memory.Query(query, args[i]...)) {
+					stored = append(stored, *a)
+				}
+				drain(shared.Query(query, args[i]...))
+				check(client.Set(b.Context(), keys[i], must(msgpack.Marshal(stored)), time.Hour).Err())
 			}
-			on := func(db *sql.DB) func() { return func() { each(db, query, arg, func(*account) {}) } }
-			var stored []account
-			each(plain, query, arg, func(a *account) { stored = append(stored, *a) })
-			check(client.Set(b.Context(), "look-aside", must(msgpack.Marshal(stored)), time.Hour).Err())
-			lookAside := func() {
-				var got []account
-				check(msgpack.Unmarshal(must(client.Get(context.Background(), "look-aside").Bytes()), &got))
-			}
+			on := func(db *sql.DB) func() { return func() { drain(db.Query(query, args[rand.N(c.keys)]...)) } }
 
-			before := stats(memory)
-			t := race(c.goroutines, on(floorOf(plain, query, arg)), on(memory), on(shared), lookAside, on(plain))
-			after := stats(memory)
-			hits := after.Hits - before.Hits
+			hitShare := watchHits(memory, shared)
+			if s.Family == sqltext.SQLite { // It has no shared tier.
+				hitShare = watchHits(memory)
+			}
+			t := race(c.goroutines, on(floorOf(plain, query, args[0]...)), on(memory), on(shared),
+				func() { lookAside(client, keys[rand.N(c.keys)]) }, on(plain))
 			redisHit, redisGain := t[2].String(), t[3].over(t[2])
 			if s.Family == sqltext.SQLite {
 				redisHit, redisGain = "-", "-"
 			}
-			out.row(s.Name, c.rows, c.goroutines, t[0], t[1], redisHit, t[3], t[4],
-				t[1].over(t[0]), fmt.Sprintf("%.1f", t[1].allocs-t[0].allocs), t[4].over(t[1]), t[3].over(t[1]), redisGain,
-				percent(hits, hits+after.Misses+after.Bypasses-before.Misses-before.Bypasses))
+			out.row(s.Name, c.rows, c.keys, c.goroutines, t[0], t[1], redisHit, t[3], t[4],
+				t[1].over(t[0]), fmt.Sprintf("%.1f", t[1].allocs-t[0].allocs), t[4].over(t[1]), redisGain, hitShare())
 		}
 	}
 }
 
-// BenchmarkInterfaces times a primary-key hit through each way of asking.
-func BenchmarkInterfaces(b *testing.B) {
-	out := newTable(b, "A primary-key hit by interface", "database", "interface", "floor", "hit", "plain", "hit/floor", "plain/hit")
-	for _, s := range servers(b) {
+func lookAside(client *redis.Client, key string) {
+	var got []account
+	check(msgpack.Unmarshal(must(client.Get(context.Background(), key).Bytes()), &got))
+}
+
+// BenchmarkWide times hits on rows of 40 columns, half of them text, scanned without a model.
+func BenchmarkWide(b *testing.B) {
+	const width = 40
+	out := newTable(b, "Hits, 40 columns", "database", "rows", "floor", "hit", "plain", "hit/floor", "plain/hit")
+	for _, s := range allServers(b) {
 		d := seeded(b, s)
-		query, plain := d.Rebind(byKey), pooled(d.Open(b))
-		handles := []*sql.DB{floorOf(plain, query, 1), pooled(d.OpenCached(b, onRedis(b)...)), plain}
-		var a account
-		for _, way := range []struct {
-			name string
-			on   func(db *sql.DB) func()
-		}{
-			{"QueryRow", func(db *sql.DB) func() { return func() { a.scan(db.QueryRow(query, 1)) } }},
-			{"cancellable context", func(db *sql.DB) func() { return func() { a.scan(db.QueryRowContext(b.Context(), query, 1)) } }},
-			{"prepared", func(db *sql.DB) func() {
-				prepared := must(db.Prepare(query))
-				return func() { a.scan(prepared.QueryRow(1)) }
-			}},
-			{"in READ COMMITTED", func(db *sql.DB) func() {
-				tx := must(db.BeginTx(b.Context(), &sql.TxOptions{Isolation: sql.LevelReadCommitted}))
-				return func() { a.scan(tx.QueryRow(query, 1)) }
-			}},
-			{"sqlx Get", func(db *sql.DB) func() {
-				x := sqlx.NewDb(db, d.Plain)
-				return func() { check(x.Get(&a, query, 1)) }
-			}},
-			{"GORM First", func(db *sql.DB) func() {
-				orm := openGORM(d, db)
-				return func() { check(orm.First(&account{}, 1).Error) }
-			}},
-		} {
-			t := race(1, way.on(handles[0]), way.on(handles[1]), way.on(handles[2]))
-			out.row(s.Name, way.name, t[0], t[1], t[2], t[1].over(t[0]), t[2].over(t[1]))
+		plain, cached := pooled(d.Open(b)), pooled(d.OpenCached(b, onRedis(b, "cache_max_result=48MiB", "cache_memory=256MiB")...))
+		query := d.Rebind("SELECT " + strings.Repeat("email, balance, ", width/2-1) + "name, id FROM account WHERE id <= ?")
+		dest := make([]any, 0, width)
+		for range width / 2 {
+			dest = append(dest, new(string), new(int64))
+		}
+		for _, count := range []int{1, 100, accounts} {
+			on := func(db *sql.DB) func() {
+				return func() {
+					rows := must(db.Query(query, count))
+					for rows.Next() {
+						check(rows.Scan(dest...))
+					}
+					check(rows.Err())
+				}
+			}
+			t := race(1, on(floorOf(plain, query, count)), on(cached), on(plain))
+			out.row(s.Name, count, t[0], t[1], t[2], t[1].over(t[0]), t[2].over(t[1]))
 		}
 	}
 }

@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"crypto/rand"
 	"database/sql"
 	"fmt"
 	"os"
@@ -64,7 +63,7 @@ func seeded(b *testing.B, s *testenv.Server) *testenv.Database {
 }
 
 func onRedis(b *testing.B, more ...string) []string {
-	return append(more, "cache_redis="+testenv.Redis(b).URL, "cache_prefix="+rand.Text(), "cache_ttl=10m")
+	return testenv.OnRedis(b, append(more, "cache_ttl=10m")...)
 }
 
 // pooled keeps a handle from dialling during a run, which would flatter the cache.
@@ -77,6 +76,22 @@ func pooled(db *sql.DB) *sql.DB {
 func stats(db *sql.DB) cachedsql.Stats {
 	cache, _ := cachedsql.From(db)
 	return cache.Stats()
+}
+
+// watchHits returns a function that gives the share of the handles' reads since that were hits.
+func watchHits(handles ...*sql.DB) func() string {
+	count := func() (hits, reads uint64) {
+		for _, db := range handles {
+			s := stats(db)
+			hits, reads = hits+s.Hits, reads+s.Calls()-s.Writes
+		}
+		return hits, reads
+	}
+	hitsBefore, readsBefore := count()
+	return func() string {
+		hits, reads := count()
+		return percent(hits-hitsBefore, reads-readsBefore)
+	}
 }
 
 // A timing is the median of a contender's turns. With several goroutines, time is the inverse of throughput.

@@ -115,17 +115,21 @@ func (j job) start(processes int) func() outcome {
 	}
 }
 
-// BenchmarkMixed is the load that table tags alone cannot serve.
+// BenchmarkMixed is the load that table tags alone cannot serve. The ideal is a cache that costs nothing, and misses once
+// in each process for each write.
 func BenchmarkMixed(b *testing.B) {
 	const seconds = 4
-	out := newTable(b, "Two processes of 16 goroutines, Zipf over 10,000 rows", "database", "writes", "plain/s", "cached/s", "gain", "hit share")
+	out := newTable(b, "Two processes of 16 goroutines, Zipf over 10,000 rows", "database", "writes", "plain/s", "cached/s", "gain", "hit share", "ideal gain")
 	for _, s := range servers(b) {
 		d := seeded(b, s)
 		for _, share := range []float64{0.01, 0.05, 0.15, 0.5} {
 			plain := newJob(d, nil, 16, share, seconds*time.Second).start(2)()
 			cached := newJob(d, onRedis(b), 16, share, seconds*time.Second).start(2)()
+			ideal := newJob(d, nil, 16, share, seconds*time.Second)
+			ideal.FloorShare = 1 - 2*share/(1-share)
+			gain := func(o outcome) string { return fmt.Sprintf("%.2fx", float64(o.Calls)/float64(plain.Calls)) }
 			out.row(s.Name, fmt.Sprint(100*share, "%"), plain.Calls/seconds, cached.Calls/seconds,
-				fmt.Sprintf("%.2fx", float64(cached.Calls)/float64(plain.Calls)), percent(cached.Hits, cached.Reads))
+				gain(cached), percent(cached.Hits, cached.Reads), gain(ideal.start(2)()))
 		}
 	}
 }

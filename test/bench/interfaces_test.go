@@ -1,0 +1,124 @@
+package bench
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"iter"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/cachedsql/cachedsql"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/testenv"
+)
+
+// An ask is one query, to be made through several interfaces.
+type ask struct {
+	b     *testing.B
+	d     *testenv.Database
+	rows  int
+	query string
+	args  []any
+}
+
+var interfaces = []struct {
+	name string
+	on   func(q ask, db *sql.DB) func()
+}{
+	{"Query", func(q ask, db *sql.DB) func() { return func() { drain(db.Query(q.query, q.args...)) } }},
+	{"QueryRow", func(q ask, db *sql.DB) func() { return func() { new(account).scan(db.QueryRow(q.query, q.args...)) } }},
+	{"cancellable context", func(q ask, db *sql.DB) func() {
+		return func() { drain(db.QueryContext(q.b.Context(), q.query, q.args...)) }
+	}},
+	{"prepared", func(q ask, db *sql.DB) func() {
+		prepared := must(db.Prepare(q.query))
+		return func() { drain(prepared.Query(q.args...)) }
+	}},
+	{"READ COMMITTED", func(q ask, db *sql.DB) func() {
+		tx := must(db.BeginTx(q.b.Context(), &sql.TxOptions{Isolation: sql.LevelReadCommitted}))
+		return func() { drain(tx.Query(q.query, q.args...)) }
+	}},
+	{"sqlx", func(q ask, db *sql.DB) func() {
+		x := sqlx.NewDb(db, q.d.Plain)
+		return func() { check(x.Select(new([]account), q.query, q.args...)) }
+	}},
+	{"GORM", func(q ask, db *sql.DB) func() {
+		orm := openGORM(q.d, db)
+		return func() { check(orm.Find(new([]account), "id <= ?", q.rows).Error) }
+	}},
+}
+
+var sizes = []struct{ rows, goroutines int }{{1, 1}, {1, 256}, {100, 1}, {100, 16}, {accounts, 1}}
+
+func sizeHeadings(first ...any) []any {
+	for _, size := range sizes {
+		first = append(first, fmt.Sprintf("%d rows x %d", size.rows, size.goroutines))
+	}
+	return first
+}
+
+// BenchmarkInterfaces times hits through each way of asking.
+func BenchmarkInterfaces(b *testing.B) {
+	out := newTable(b, "A hit over the floor (and the plain driver over the hit), by rows x goroutines",
+		append(sizeHeadings("database", "interface"), "hit share")...)
+	for _, s := range allServers(b) {
+		d := seeded(b, s)
+		plain, cached := pooled(d.Open(b)), pooled(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB")...))
+		for _, way := range interfaces {
+			if way.name == "READ COMMITTED" && s.Family == sqltext.SQLite {
+				continue // Its transactions get no hits.
+			}
+			cells, hitShare := []any{s.Name, way.name}, watchHits(cached)
+			for _, size := range sizes {
+				query, from := listing(d, size.rows)
+				q := ask{b, d, size.rows, query, from(1)}
+				t := raceFor(20*time.Millisecond, 9, size.goroutines,
+					way.on(q, floorOf(plain, query, q.args...)), way.on(q, cached), way.on(q, plain))
+				cells = append(cells, fmt.Sprintf("%s (%.0fx)", t[1].over(t[0]), t[2].nanos/t[1].nanos))
+			}
+			out.row(append(cells, hitShare())...)
+		}
+	}
+}
+
+// BenchmarkFetch times the hit of a value beside building it again from a query that hits.
+func BenchmarkFetch(b *testing.B) {
+	out := newTable(b, "A Fetch that hits (and building over that), by rows x goroutines", sizeHeadings("database", "value")...)
+	for _, s := range allServers(b) {
+		d := seeded(b, s)
+		db := pooled(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB")...))
+		out.row(fetchRow(d, db, "string", func(accounts iter.Seq[*account]) string {
+			var page strings.Builder
+			for a := range accounts {
+				page.WriteString("<li>" + a.Name)
+			}
+			return page.String()
+		})...)
+		out.row(fetchRow(d, db, "structs", func(accounts iter.Seq[*account]) (list []account) {
+			for a := range accounts {
+				list = append(list, *a)
+			}
+			return list
+		})...)
+	}
+}
+
+func fetchRow[T any](d *testenv.Database, db *sql.DB, name string, render func(iter.Seq[*account]) T) []any {
+	cache, _ := cachedsql.From(db)
+	cells := []any{d.Server.Name, name}
+	for _, size := range sizes {
+		query, from := listing(d, size.rows)
+		build := func(ctx context.Context) (T, error) {
+			return render(each(db.QueryContext(ctx, query, from(1)...))), nil
+		}
+		key := fmt.Sprint(name, size.rows)
+		t := raceFor(20*time.Millisecond, 9, size.goroutines,
+			func() { must(cachedsql.Fetch(context.Background(), cache, key, 0, build)) }, func() { must(build(context.Background())) })
+		cells = append(cells, fmt.Sprintf("%s (%s)", t[0], t[1].over(t[0])))
+	}
+	return cells
+}
