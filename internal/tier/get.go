@@ -9,7 +9,7 @@ import (
 
 const (
 	// A Store gets at most this many calls at once. A Batcher's are fewer, so that under load each has many keys.
-	mostGetters, mostBatchGetters = 512, 4
+	mostGetters, mostBatchGetters = 512, 2
 	longestBatch                  = 128
 	queuedGets                    = 4096
 )

@@ -6,6 +6,9 @@ import (
 	"runtime/pprof"
 	"testing"
 	"time"
+"math/rand/v2"
+"github.com/vmihailenco/msgpack/v5"
+"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 func BenchmarkY(b *testing.B) {
@@ -28,5 +31,28 @@ func BenchmarkY(b *testing.B) {
 			timed(1, 3*time.Second, func() { a.scan(memory.QueryRow(query, 1)) })
 			pprof.StopCPUProfile()
 		}
+	}
+}
+
+func BenchmarkR(b *testing.B) {
+	d := seeded(b, testenv.PostgreSQL(b))
+	shared := pooled(d.OpenCached(b, onRedis(b, "cache_memory=0")...))
+	client := testenv.Redis(b).Client(b)
+	for _, c := range [][2]int{{1,1},{1,64},{100,1},{100,64}} {
+		query, from := listing(d, c[0])
+		args, keys := make([][]any, 1000), make([]string, 1000)
+		for i := range args {
+			args[i], keys[i] = from(int64(i+1)), fmt.Sprint("l", i)
+			var stored []account
+			for a := range each(shared.Query(query, args[i]...)) { stored = append(stored, *a) }
+			client.Set(b.Context(), keys[i], must(msgpack.Marshal(stored)), time.Hour)
+		}
+		hit := func() { drain(shared.Query(query, args[rand.N(1000)]...)) }
+		t := race(c[1], hit, func() { lookAside(client, keys[rand.N(1000)]) })
+		fmt.Println(c, t, t[1].over(t[0]), t[0].allocs)
+		f, _ := os.Create(fmt.Sprint("/tmp/r.", c[0], "x", c[1]))
+		pprof.StartCPUProfile(f)
+		if os.Getenv("RP") != "" { timed(c[1], 1500*time.Millisecond, hit) }
+		pprof.StopCPUProfile()
 	}
 }
