@@ -34,7 +34,7 @@ func TestAResultReadDuringAWriteNeverBecomesValid(t *testing.T) {
 	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
 		w := open(t, writer, Tagged, item, row1)
 		leased(t, reader, item)
-		stamp, access := reader.Stamp(t.Context(), []Tag{item}, reader.Generation())
+		stamp, access := reader.Stamp(t.Context(), []Tag{item}, nil, reader.Generation())
 		var during Proof
 		if access != Granted || !reader.Prove(&during, stamp, []Tag{item}, []Tag{item, row1}) {
 			t.Fatalf("no stamp: %v", access)
@@ -55,7 +55,7 @@ func TestWideWritesVoidEveryTable(t *testing.T) {
 			if valid(t, reader, p) {
 				t.Errorf("reach %d left another table's entry valid", reach)
 			}
-			if _, access := reader.Stamp(t.Context(), []Tag{shop}, reader.Generation()); access == Granted {
+			if _, access := reader.Stamp(t.Context(), []Tag{shop}, nil, reader.Generation()); access == Granted {
 				t.Errorf("reach %d lets results be stored while it is open", reach)
 			}
 			w.Close()
@@ -71,7 +71,7 @@ func TestAWriteThatMeetsDDLReachesEveryTable(t *testing.T) {
 	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
 		blocked := func() bool {
 			leased(t, reader, shop)
-			_, access := reader.Stamp(t.Context(), []Tag{shop}, reader.Generation())
+			_, access := reader.Stamp(t.Context(), []Tag{shop}, nil, reader.Generation())
 			return access != Granted
 		}
 		planned := writer.Generation()
@@ -100,7 +100,7 @@ func TestAnAbandonedWriteStaysOpen(t *testing.T) {
 		open(t, writer, Tagged, shop, shop).Close()
 		fill(t, reader, shop)
 		leased(t, reader, item)
-		if _, access := reader.Stamp(t.Context(), []Tag{item}, reader.Generation()); access != Writing {
+		if _, access := reader.Stamp(t.Context(), []Tag{item}, nil, reader.Generation()); access != Writing {
 			t.Errorf("access is %v", access)
 		}
 	})
@@ -162,7 +162,7 @@ func TestALateProcessJudgesEntriesOlderThanTheLog(t *testing.T) {
 			t.Errorf("valid is %v, want %v", got, want)
 		}
 	}
-	if _, access := late.Stamp(t.Context(), held.change.Tables, late.Generation()); access != Writing {
+	if _, access := late.Stamp(t.Context(), held.change.Tables, nil, late.Generation()); access != Writing {
 		t.Errorf("a write that opened before the log's oldest record gives access %v", access)
 	}
 	if fields := s.client.HLen(t.Context(), s.key).Val(); fields > 4200 || s.client.TTL(t.Context(), s.key).Val() <= 0 {
@@ -181,7 +181,7 @@ func TestAnOpenOutlivesTheLossOfTheLog(t *testing.T) {
 
 	eventually(t, "the reader has a new epoch", func() bool { return !valid(t, reader, before) })
 	leased(t, reader, item)
-	if _, access := reader.Stamp(t.Context(), []Tag{item}, reader.Generation()); access == Granted {
+	if _, access := reader.Stamp(t.Context(), []Tag{item}, nil, reader.Generation()); access == Granted {
 		t.Error("the new log does not have the open write")
 	}
 }
@@ -259,7 +259,7 @@ func TestAnUnreadTableGetsAStandingOpenUntilItIsRead(t *testing.T) {
 	})
 	leased(t, reader, shop)
 	if access := reader.Lease(t.Context(), []Tag{item}, Now()); access == Granted {
-		if _, access = reader.Stamp(t.Context(), []Tag{item}, reader.Generation()); access == Granted {
+		if _, access = reader.Stamp(t.Context(), []Tag{item}, nil, reader.Generation()); access == Granted {
 			t.Error("the table can be cached under a standing open")
 		}
 	}
@@ -325,7 +325,7 @@ func TestAnOwnWriteCountsHereOnlyWhileItRuns(t *testing.T) {
 	}
 	before := fill(t, writer, item, row1)
 	w := open(t, writer, Tagged, item, row1)
-	during, _ := writer.Stamp(t.Context(), tables, writer.Generation())
+	during, _ := writer.Stamp(t.Context(), tables, nil, writer.Generation())
 
 	// Holding the mutex keeps the close from coming back.
 	writer.mu.Lock()

@@ -139,7 +139,7 @@ func fill(t *testing.T, tracker *Tracker, table Tag, parts ...Tag) (p *Proof) {
 	tables := []Tag{table}
 	eventually(t, "an entry can be stored", func() bool {
 		leased(t, tracker, table)
-		stamp, access := tracker.Stamp(t.Context(), tables, tracker.Generation())
+		stamp, access := tracker.Stamp(t.Context(), tables, nil, tracker.Generation())
 		p = &Proof{}
 		return access == Granted && tracker.Prove(p, stamp, tables, append(parts, table)) && tracker.Valid(p)
 	})

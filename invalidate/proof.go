@@ -1,6 +1,7 @@
 package invalidate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -19,17 +20,31 @@ type Stamp struct {
 func (s Stamp) Before(other Stamp) bool { return s.version < other.version }
 
 // Stamp comes after Lease and just before the query whose result is to be cached. The query was planned with
-// the catalog of the given generation.
-func (t *Tracker) Stamp(ctx context.Context, tables []Tag, generation uint64) (Stamp, Access) {
+// the catalog of the given generation. Its result is likely to have the tags of last, unless that is nil.
+func (t *Tracker) Stamp(ctx context.Context, tables []Tag, last *Proof, generation uint64) (Stamp, Access) {
+	likely := tables
+	if last != nil {
+		likely = last.tags
+	}
+	// A result that is read during a write serves nobody else, so a write that is nearly over is worth one exchange.
+	if !t.local && t.view.writingBriefly(likely) {
+		t.await(ctx, func() *round { return cmp.Or(t.flying, t.next) })
+	}
 	stamp, access := t.view.stamp(tables, generation)
 	// What stands in the way may be the caller's own write, which is over but for its close.
 	if access == Writing && t.awaitCloses(ctx, func(r record) bool { return r.reach > Tagged || r.standing }) {
 		return t.view.stamp(tables, generation)
 	}
-	if access == Writing {
-		t.expectClose()
-	}
 	return stamp, access
+}
+
+// writingBriefly reports whether a write on the tags is under way that began only a moment ago.
+func (v *view) writingBriefly(tags []Tag) bool {
+	recently := Now() - briefWrite
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.wide && v.widened > recently ||
+		slices.ContainsFunc(tags, func(tag Tag) bool { return v.held[tag].running > 0 && v.held[tag].began > recently })
 }
 
 func (v *view) stamp(tables []Tag, generation uint64) (Stamp, Access) {
@@ -81,23 +96,8 @@ func (t *Tracker) Valid(p *Proof) bool {
 		return true
 	}
 	v.mu.RLock()
-	valid := v.judge(p)
-	if v.mu.RUnlock(); !valid {
-		t.expectClose()
-	}
-	return valid
-}
-
-// expectClose follows a read that a write may have sent to the database. If another process has just opened one, its
-// close is worth fetching before the lease runs out.
-func (t *Tracker) expectClose() {
-	if !t.mu.TryLock() {
-		return
-	}
-	defer t.mu.Unlock()
-	if t.flying == nil && t.down == nil && len(t.view.opens) > len(t.writes) && Now()-t.written < quietLease {
-		t.start()
-	}
+	defer v.mu.RUnlock()
+	return v.judge(p)
 }
 
 // unchanged may report false for a proof that is valid.

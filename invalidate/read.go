@@ -131,6 +131,20 @@ func (t *Tracker) sync(ctx context.Context, deadline Instant) bool {
 	}
 }
 
+// await waits briefly for the round that choose returns under the mutex, and reports whether there was one.
+func (t *Tracker) await(ctx context.Context, choose func() *round) bool {
+	if t.paused.Load() {
+		return false
+	}
+	t.mu.Lock()
+	r := choose()
+	if r == t.next {
+		t.join()
+	}
+	t.mu.Unlock()
+	return r != nil && t.wait(ctx, r.done, Now()+readWait)
+}
+
 // wait reports whether done is closed in time. If not, later reads do not wait at all.
 func (t *Tracker) wait(ctx context.Context, done <-chan struct{}, deadline Instant) bool {
 	select {

@@ -29,6 +29,8 @@ const (
 const (
 	// A lease lasts at least busyLease while writes keep coming, and otherwise quietLease.
 	busyLease, quietLease = time.Millisecond, 4 * time.Millisecond
+	// briefWrite is how long after it became known a write is expected to end soon.
+	briefWrite = 2 * maxLease
 	// tick paces all background work, and is the heartbeat of a process with open writes.
 	tick = shortGrace / 3
 	// slowTick paces the watch, the fence and the attempts to reach a log that is down.

@@ -35,13 +35,17 @@ type view struct {
 
 	mu      sync.RWMutex
 	version uint64
-	cursor  Stamp
+	// now saves reading the clock for each tag of a change.
+	now    Instant
+	cursor Stamp
 	// trusted is clear while there may be writes that the log does not show.
 	trusted bool
 	opens   map[writeID]*record
 	held    map[Tag]holds
-	// wide is set while an open reaches all tables, and altering while one reaches the schema.
+	// wide is set while an open reaches all tables, and altering while one reaches the schema. widened is
+	// when wide last changed.
 	wide, altering bool
+	widened        Instant
 	// recent and older map a tag to its last close. A tag that drops out raises the floor of its slot.
 	recent, older map[Tag]moment
 	floors        [slotCount]moment
@@ -62,8 +66,12 @@ func (m moment) after(other moment) bool {
 	return m.position > other.position
 }
 
-// holds counts the writes on a tag that are open in the log, and those that may be running.
-type holds struct{ logged, running int32 }
+// holds counts the writes on a tag that are open in the log, and those that may be running. began is when
+// the last of those became known.
+type holds struct {
+	logged, running int32
+	began           Instant
+}
 
 func newView(process uint64) *view {
 	return &view{process: process, opens: map[writeID]*record{}, held: map[Tag]holds{}, recent: map[Tag]moment{}}
@@ -76,7 +84,7 @@ func (v *view) apply(rep *reply, trusted bool) {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.version++
+	v.version, v.now = v.version+1, Now()
 	schemaAt := v.floors[slotSchema].position
 
 	if rep.snapshot != nil {
@@ -94,6 +102,9 @@ func (v *view) apply(rep *reply, trusted bool) {
 		// A write that was open when the schema changed may meet a trigger that its tags know nothing of.
 		v.wide = v.wide || open.reach > Tagged || open.position < v.floors[slotSchema].position
 		v.altering = v.altering || open.reach == Schema
+	}
+	if v.wide != wasWide {
+		v.widened = v.now
 	}
 	newSchema := v.epoch.Swap(epoch) != epoch || v.floors[slotSchema].position != schemaAt
 	if newSchema {
@@ -157,7 +168,7 @@ func (v *view) timed(r *record) bool { return r.id.process == v.process && !r.st
 func (v *view) begin(tags []Tag) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.version++
+	v.version, v.now = v.version+1, Now()
 	for _, tag := range tags {
 		v.hold(tag, holds{running: +1})
 	}
@@ -184,7 +195,7 @@ func (v *view) forget(id writeID) *record {
 }
 
 func (v *view) count(open *record, by int32) {
-	change := holds{by, by}
+	change := holds{logged: by, running: by}
 	if v.timed(open) {
 		change.running = 0
 	}
@@ -198,7 +209,10 @@ func (v *view) count(open *record, by int32) {
 
 func (v *view) hold(tag Tag, change holds) {
 	h := v.held[tag]
-	if h = (holds{h.logged + change.logged, h.running + change.running}); h == (holds{}) {
+	if change.running > 0 {
+		h.began = v.now
+	}
+	if h.logged, h.running = h.logged+change.logged, h.running+change.running; h.logged == 0 && h.running == 0 {
 		delete(v.held, tag)
 	} else {
 		v.held[tag] = h

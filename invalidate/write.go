@@ -171,15 +171,15 @@ func (t *Tracker) dropCloses(records []record) {
 // were any.
 func (t *Tracker) awaitCloses(ctx context.Context, matches func(record) bool) bool {
 	closes := func(r record) bool { return !r.open && matches(r) }
-	var last *round
-	t.mu.Lock()
-	if slices.ContainsFunc(t.closes, closes) {
-		last = t.join()
-	} else if t.flying != nil && slices.ContainsFunc(t.flying.req.records, closes) {
-		last = t.flying
-	}
-	t.mu.Unlock()
-	return last != nil && !t.paused.Load() && t.wait(ctx, last.done, Now()+readWait)
+	return t.await(ctx, func() *round {
+		if slices.ContainsFunc(t.closes, closes) {
+			return t.next
+		}
+		if t.flying != nil && slices.ContainsFunc(t.flying.req.records, closes) {
+			return t.flying
+		}
+		return nil
+	})
 }
 
 func (t *Tracker) expireAbandoned(now Instant) {

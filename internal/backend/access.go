@@ -32,9 +32,9 @@ func (db *Database) LeaseSchema(ctx context.Context, now invalidate.Instant) boo
 	return db.Tracker.Lease(ctx, schemaTag, now) == invalidate.Granted
 }
 
-// Stamp comes just before a query whose result is to be stored. It is zero if there is a reason to bypass.
-func (db *Database) Stamp(ctx context.Context, tables []invalidate.Tag, generation uint64) (_ invalidate.Stamp, bypass string) {
-	stamp, access := db.Tracker.Stamp(ctx, tables, generation)
+// Stamp is [invalidate.Tracker.Stamp], also for a replica. The stamp is zero if there is a reason to bypass.
+func (db *Database) Stamp(ctx context.Context, tables []invalidate.Tag, last *invalidate.Proof, generation uint64) (_ invalidate.Stamp, bypass string) {
+	stamp, access := db.Tracker.Stamp(ctx, tables, last, generation)
 	if access == invalidate.Granted && db.tie != nil {
 		return db.tie.lagged(ctx, tables, stamp)
 	}

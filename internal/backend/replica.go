@@ -163,7 +163,7 @@ func (db *Database) Sample(ctx context.Context) (stamp invalidate.Stamp, generat
 	if generation = db.Tracker.Generation(); !leased {
 		return stamp, generation, false
 	}
-	stamp, access := db.Tracker.Stamp(ctx, nil, generation)
+	stamp, access := db.Tracker.Stamp(ctx, nil, nil, generation)
 	return stamp, generation, access == invalidate.Granted
 }
 

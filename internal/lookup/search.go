@@ -99,7 +99,11 @@ func (s *Search) Claim(ctx context.Context) (_ *Entry, bypass string) {
 		}
 	}
 	if bypass = s.lease(ctx); bypass == "" {
-		s.stamp, bypass = s.DB.Stamp(ctx, s.Tables, s.Generation)
+		var last *invalidate.Proof
+		if s.voided != nil {
+			last = &s.voided.proof
+		}
+		s.stamp, bypass = s.DB.Stamp(ctx, s.Tables, last, s.Generation)
 	}
 	return nil, s.unlessStale(bypass)
 }
