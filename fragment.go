@@ -43,7 +43,7 @@ func (f *fragment) open(ctx context.Context, c *Cache, key, kind string, ttl tim
 	f.Key, f.Hash = fragmentKey(f.Identity, f.Hints.Scope, key)
 	f.Kind, f.TTL, f.Reloadable = kind, min(cmp.Or(max(ttl, 0), f.Hints.TTL, c.opts.TTL), lookup.Forever), f.Hints.Stale > 0
 
-	switch f.bypass = s.UnsafeForValues(); {
+	switch f.bypass = s.UnsafeForFragments(); {
 	case c.opts.Mode == ModeOff || c.opts.Mode == ModeShadow:
 		f.bypass = "cache off"
 	case f.Hints.Off:

@@ -17,7 +17,9 @@ import (
 // query is the one path of every Query: understand, look up, run, store.
 func (c *conn) query(ctx context.Context, q *call) (rows driver.Rows, err error) {
 	const attempts = 3
-	q.start(ctx)
+	if sources := q.start(ctx).search.Hints.Sources; sources != nil {
+		defer func() { sources.SpoilUnless(rows != nil) }()
+	}
 	bypass := lookup.SchemaMoved
 	for attempt := 0; bypass == lookup.SchemaMoved && attempt < attempts && c.real.Session() != nil; attempt++ {
 		if err = c.real.UnderstandQuery(ctx, &q.Call, attempt > 0); err != nil {
@@ -34,10 +36,7 @@ func (c *conn) query(ctx context.Context, q *call) (rows driver.Rows, err error)
 		}
 	}
 	if rows == nil && err == nil {
-		rows, err = c.pass(ctx, q, bypass)
-	}
-	if err != nil {
-		q.search.Hints.Sources.Spoil()
+		return c.pass(ctx, q, bypass)
 	}
 	return rows, err
 }
@@ -168,7 +167,7 @@ func (c *conn) run(ctx context.Context, q *call, x connection.Execution) (rows *
 	return rows, err
 }
 
-// dependsUnseen tells a value that is being built of a query whose result the cache does not have.
+// dependsUnseen tells a fragment that is being built of a query whose result the cache does not have.
 func (c *conn) dependsUnseen(q *call) {
 	s := &q.search
 	if s.Hints.Sources == nil {

@@ -12,14 +12,14 @@ import (
 
 // exec is the one path of every Exec: understand, open, run, close.
 func (c *conn) exec(ctx context.Context, q *call) (result driver.Result, err error) {
-	x, err := c.begin(ctx, q.start(ctx), "no rows asked for")
-	if err == nil {
-		result, err = x.Exec(ctx, &q.Call)
+	if sources := q.start(ctx).search.Hints.Sources; sources != nil {
+		defer func() { sources.SpoilUnless(result != nil && err == nil) }()
 	}
+	x, err := c.begin(ctx, q, "no rows asked for")
 	if err != nil {
-		q.search.Hints.Sources.Spoil()
+		return nil, err
 	}
-	return result, err
+	return x.Exec(ctx, &q.Call)
 }
 
 // begin understands and opens any statement whose result is not stored. If that turns out to be a read, it has

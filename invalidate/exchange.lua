@@ -1,6 +1,5 @@
 -- One exchange with the log. The whole log is one hash, so eviction, expiry and resharding take all of it or
--- none. Times are in microseconds on this server's clock; numbers travel as big-endian doubles, and are two bytes
--- in a field's name.
+-- none. Times are in microseconds on this server's clock; numbers travel as big-endian doubles.
 --
 --   v        layout version          r<n>     the record at position n modulo RING
 --   m        the state below         o<id>    a write that is open
@@ -11,7 +10,7 @@
 -- ARGV has the packed request, the watch proposed, the fields to read, and the records. The fields are the
 -- watch's, the leases asked about, the leases declared, and one for each record.
 
-local RING, ALL, SCHEMA, VERSION = 4096, 't\16\0', 't\16\1', '1'
+local RING, ALL, SCHEMA, VERSION = 4096, 4096, 4097, '1'
 local STATE, LEASE, WATCH, HEADER, NONE = '>c8dddds', '>c8dd', '>c8dd', 20, '\0\0\0\0\0\0\0\0'
 local call, pack, decode, sub, byte = redis.call, struct.pack, struct.unpack, string.sub, string.byte
 local key, proposal, watchField = KEYS[1], ARGV[2], ARGV[3]
@@ -85,21 +84,17 @@ for i = lastLease + 1, lastLease + records do
   local position = open and found[i] and decode('>d', found[i]) or head
   local stored = pack('>ddc0', position, now, record)
   added[head - before] = stored
-  set(pack('>c1H', 'r', head % RING), stored)
+  set('r' .. head % RING, stored)
   if reach == 3 and position == head then floors[SCHEMA] = head end
   if open then
     set(ARGV[i], stored)
   else
     closed[#closed + 1] = ARGV[i]
     if reach == 2 then floors[ALL] = head end
-    local previous
-    for at = HEADER + 1, #record - 7, 8 do
-      local slot = math.floor(decode('>H', record, at) / 16)
-      if slot ~= previous then previous, floors[pack('>c1H', 't', slot)] = slot, head end
-    end
+    for at = HEADER + 1, #record - 7, 8 do floors[math.floor(decode('>H', record, at) / 16)] = head end
   end
 end
-for field, position in pairs(floors) do set(field, pack('>d', position)) end
+for slot, position in pairs(floors) do set('t' .. slot, pack('>d', position)) end
 
 for i = 4, lastLease do
   -- Leases of an earlier epoch are unknown, but none outlasts this.
@@ -130,7 +125,7 @@ if snapshot then
     if kind == 'o' then
       opens[#opens + 1] = all[i + 1]
     elseif kind == 't' then
-      tables[#tables + 1] = decode('>H', all[i], 2)
+      tables[#tables + 1] = tonumber(sub(all[i], 2))
       tables[#tables + 1] = math.min(decode('>d', all[i + 1]), cursor)
     end
   end
@@ -139,7 +134,7 @@ end
 local at = #reply - cursor
 if before > cursor then
   local fields = {}
-  for position = cursor + 1, before do fields[position - cursor] = pack('>c1H', 'r', position % RING) end
+  for position = cursor + 1, before do fields[position - cursor] = 'r' .. position % RING end
   for i, record in ipairs(call('HMGET', key, unpack(fields))) do reply[at + cursor + i] = record or '' end
 end
 for position = math.max(before, cursor) + 1, head do reply[at + position] = added[position - before] end

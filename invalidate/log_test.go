@@ -1,6 +1,7 @@
 package invalidate
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/hex"
 	"slices"
@@ -378,5 +379,52 @@ func TestAWritableReplicaDoesNotHoldTheLog(t *testing.T) {
 	defer open(t, s.tracker(), Tagged, item, item).Close()
 	if !s.locks.raised("") {
 		t.Error("the write is not behind the fence")
+	}
+}
+
+func TestLayoutVersion1(t *testing.T) {
+	t.Parallel()
+	s := redisSite(t)
+	const tag = Tag(7) << (64 - slotBits)
+	_, err := (&redisLog{client: s.client, keys: []string{s.key}, database: "db"}).exchange(t.Context(), &request{
+		process: 1, enlist: true, declared: []slot{7},
+		records: []record{{id: writeID{1, 1}, reach: Tagged, tags: []Tag{tag}}, {id: writeID{1, 2}, open: true, reach: Schema}},
+	})
+	got := slices.Sorted(slices.Values(s.client.HKeys(t.Context(), s.key).Val()))
+	want := []string{"l7", "m", "o" + string(pack(nil, []uint64{1, 2})), "pdb", "r1", "r2", "t4097", "t7", "v"}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("the log's fields have changed, so its version must too: %q, %v", got, err)
+	}
+}
+
+func TestAnOwnCloseVoidsWhatWasAcceptedWhileItsOpenWasLost(t *testing.T) {
+	const me = 1
+	tracker, tags := &Tracker{process: me, view: newView(me)}, []Tag{item, row1}
+	logged := func(position uint64, open bool) {
+		r := record{id: writeID{me, 1}, open: open, reach: Tagged, tags: tags[1:], position: position}
+		tracker.view.apply(&reply{head: Stamp{Epoch: 1, Position: position}, records: []record{r}}, true)
+	}
+	logged(1, true)
+	tracker.view.begin(tags[1:])
+	logged(2, false) // Another process takes it to have expired.
+	tracker.view.end(tags[1:])
+	var shared Proof
+	if !tracker.Prove(&shared, Stamp{Epoch: 1, Position: 2}, tags[:1], tags) || !tracker.Valid(&shared) {
+		t.Fatal("the entry is not accepted, so the test shows nothing")
+	}
+	if logged(3, false); tracker.Valid(&shared) {
+		t.Error("it outlives the close")
+	}
+}
+
+func TestAVoidThatIsCutShortStillCountsHere(t *testing.T) {
+	t.Parallel()
+	tracker := redisSite(t).tracker()
+	p := fill(t, tracker, item)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	err := tracker.Void(ctx, Change{Reach: Tagged, Tables: p.tables, Tags: p.tables, Generation: tracker.Generation()})
+	if err == nil || valid(t, tracker, p) {
+		t.Errorf("after the error %v, valid is %v", err, tracker.Valid(p))
 	}
 }

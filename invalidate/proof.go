@@ -117,7 +117,7 @@ func (v *view) unchanged(p *Proof) bool {
 }
 
 func (v *view) judge(p *Proof) bool {
-	if p.epoch != v.epoch.Load()^v.process || !v.untouched(p.tags, p.stamped.or(moment{version: p.checked.Load()})) {
+	if p.epoch != v.epoch.Load()^v.process || !v.untouched(p.tags, p.stamped.latest(moment{version: p.checked.Load()})) {
 		return false
 	}
 	p.checked.Store(v.version)

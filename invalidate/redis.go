@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -51,7 +52,7 @@ func (l *redisLog) arguments(req *request) []any {
 	args := make([]any, 0, 3+len(req.asked)+len(req.declared)+2*len(req.records))
 	args = append(args, head, proposal, "w"+l.database)
 	for _, s := range slices.Concat(req.asked, req.declared) {
-		args = append(args, binary.BigEndian.AppendUint16([]byte{'l'}, uint16(s)))
+		args = append(args, "l"+strconv.Itoa(int(s)))
 	}
 	for _, r := range req.records {
 		args = append(args, pack(append(make([]byte, 0, 17), 'o'), []uint64{r.id.process, r.id.serial}))

@@ -54,7 +54,7 @@ type view struct {
 // A moment is a time by both of a view's clocks. Either may be zero, which is before all others.
 type moment struct{ position, version uint64 }
 
-func (m moment) or(other moment) moment {
+func (m moment) latest(other moment) moment {
 	return moment{max(m.position, other.position), max(m.version, other.version)}
 }
 
@@ -137,7 +137,8 @@ func (v *view) restore(rep *reply) {
 }
 
 func (v *view) applyRecord(r *record) {
-	if before := v.forget(r.id); before != nil && r.open {
+	before := v.forget(r.id)
+	if before != nil && r.open {
 		r.position = min(r.position, before.position)
 	}
 	at := moment{r.position, v.version}
@@ -153,7 +154,13 @@ func (v *view) applyRecord(r *record) {
 		v.floors[slotAll] = at
 		v.slotChanged[slotAll].Store(v.version)
 	}
-	if v.timed(r) {
+	// By versions, end has dealt with this write. That is not enough if its open was lost:
+	//
+	//  1. Another process closes the open as expired, reads the old row, and shares it.
+	//  2. The write commits and ends here.
+	//  3. This process accepts the shared entry, since no open is in its way.
+	//  4. The close arrives, and must void that entry.
+	if v.direct(r) && before != nil {
 		at.version = 0
 	}
 	for _, tag := range r.tags {
@@ -161,8 +168,8 @@ func (v *view) applyRecord(r *record) {
 	}
 }
 
-// timed reports whether the view hears directly when the record's write begins and ends.
-func (v *view) timed(r *record) bool { return r.id.process == v.process && !r.standing }
+// direct reports whether the record is of a write that the view hears of through begin and end.
+func (v *view) direct(r *record) bool { return r.id.process == v.process && !r.standing }
 
 // begin is called just before one of the process's own writes can show.
 func (v *view) begin(tags []Tag) {
@@ -196,7 +203,7 @@ func (v *view) forget(id writeID) *record {
 
 func (v *view) count(open *record, by int32) {
 	change := holds{logged: by, running: by}
-	if v.timed(open) {
+	if v.direct(open) {
 		change.running = 0
 	}
 	for _, tag := range open.tags {
@@ -225,11 +232,11 @@ func (v *view) hold(tag Tag, change holds) {
 func (v *view) remember(tag Tag, at moment) {
 	if len(v.recent) >= rememberedTags {
 		for old, at := range v.older {
-			v.floors[old.slot()] = v.floors[old.slot()].or(at)
+			v.floors[old.slot()] = v.floors[old.slot()].latest(at)
 		}
 		v.older, v.recent = v.recent, make(map[Tag]moment, rememberedTags)
 	}
-	v.recent[tag] = v.recent[tag].or(at)
+	v.recent[tag] = v.recent[tag].latest(at)
 	if at.version != 0 {
 		v.touch(tag)
 	}
@@ -242,12 +249,12 @@ func (v *view) touch(tag Tag) {
 
 // untouched reports whether no write on the tags is under way, or has ended after the moment.
 func (v *view) untouched(tags []Tag, since moment) bool {
-	if v.wide || v.floors[slotAll].or(v.floors[slotSchema]).after(since) {
+	if v.wide || v.floors[slotAll].latest(v.floors[slotSchema]).after(since) {
 		return false
 	}
 	for _, tag := range tags {
 		if h := v.held[tag]; h.running > 0 || h.logged > 0 && since.version == 0 ||
-			v.floors[tag.slot()].or(v.recent[tag]).or(v.older[tag]).after(since) {
+			v.floors[tag.slot()].latest(v.recent[tag]).latest(v.older[tag]).after(since) {
 			return false
 		}
 	}

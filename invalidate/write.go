@@ -15,7 +15,7 @@ type Write struct {
 	logged bool
 	// clearAt is when the leases of readers who have not seen the open are over.
 	clearAt Instant
-	// running is set once Open has let the change show.
+	// running is set once the change may have shown.
 	running bool
 	// expires is set once the outcome is unknown.
 	expires Instant
@@ -50,12 +50,13 @@ func (t *Tracker) Open(ctx context.Context, c Change) (*Write, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if w.running = err == nil || c.past; w.running {
+		t.view.begin(c.Tags)
+	}
 	if err != nil {
 		t.finish(w)
 		return nil, err
 	}
-	w.running = true
-	t.view.begin(c.Tags)
 	return w, nil
 }
 

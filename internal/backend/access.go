@@ -8,8 +8,11 @@ import (
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
+// Unavailable is the reason to bypass while the log is out of reach.
+const Unavailable = "log unavailable"
+
 var accessReasons = [...]string{
-	invalidate.Unavailable:  "log unavailable",
+	invalidate.Unavailable:  Unavailable,
 	invalidate.Writing:      "write in progress",
 	invalidate.Unprofitable: "table written too often",
 }

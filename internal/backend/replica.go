@@ -90,8 +90,8 @@ func (s *Session) mistied(primary *Database, now invalidate.Instant) bool {
 	return primary != nil || now-s.read > untiedLife
 }
 
-// UnsafeForValues is Unsafe for the values of Fetch, whose stamps cannot be held back as a query's are.
-func (s *Session) UnsafeForValues() string {
+// UnsafeForFragments is Unsafe for the values of Fetch, whose stamps cannot be held back as a query's are.
+func (s *Session) UnsafeForFragments() string {
 	if s.DB.tie != nil {
 		return unsafeReplica
 	}

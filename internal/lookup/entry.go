@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/cachedsql/cachedsql/codec"
 	"github.com/cachedsql/cachedsql/internal/plan"
@@ -26,6 +27,9 @@ type Entry struct {
 	Result              codec.Result
 	proof               invalidate.Proof
 
+	// borrowed is the part of the result's size that it shares with others.
+	borrowed int
+
 	// currentAt is the last Instant at which a caller who accepts stale results found the entry valid.
 	currentAt atomic.Int64
 	// demand counts the hits since the entry became ripe. reloadAt is the earliest Instant for another reload.
@@ -44,8 +48,8 @@ func (s *Search) newEntry(born invalidate.Instant, ttl, cost time.Duration, resu
 }
 
 func (e *Entry) size() int {
-	const fixed, perTag = 256, 8
-	return fixed + len(e.query) + len(e.key) + perTag*cap(e.proof.Tags()) + e.Result.Size()
+	const fixed, perTag = int(unsafe.Sizeof(Entry{})), 8
+	return fixed + len(e.query) + len(e.key) + perTag*cap(e.proof.Tags()) + e.Result.Size() - e.borrowed
 }
 
 func (e *Entry) life() time.Duration { return e.expires - e.born + min(e.linger, Forever) }
@@ -63,10 +67,12 @@ func (s *Search) fromMemory() *Entry {
 	return nil
 }
 
+// toMemory comes before anyone else has the entry.
 func (s *Search) toMemory(e *Entry) {
 	s.DB.Tracker.Keep(e.expires)
 	s.DB.Poller.Keep(e.proof.Tags(), e.expires)
 	if memory := s.Tiers.memory; memory != nil {
+		e.borrowed = s.Tiers.columns.Share(&e.Result)
 		memory.Set(s.Hash, e)
 	}
 }

@@ -20,10 +20,10 @@ type flight struct {
 	// overdue is the Instant at which the others stop waiting.
 	overdue atomic.Int64
 	// These are set before done is closed. The entry is nil if there was an error or nothing to store; again then
-	// says that the leader left for reasons of its own. source is Miss unless the entry came from a tier.
-	entry  *Entry
-	source usage.Counter
-	again  bool
+	// says that the leader left for reasons of its own. outcome is Miss unless the entry came from a tier.
+	entry   *Entry
+	outcome usage.Counter
+	again   bool
 }
 
 func (f *flight) extend() { f.overdue.Store(int64(invalidate.Now() + f.patience)) }
@@ -76,7 +76,7 @@ func (all *flights) board(hash uint64, patience time.Duration) (f *flight, leade
 	if all.byHash == nil {
 		all.byHash = map[uint64]*flight{}
 	}
-	f = &flight{done: make(chan struct{}), patience: patience, source: usage.Miss}
+	f = &flight{done: make(chan struct{}), patience: patience, outcome: usage.Miss}
 	f.extend()
 	all.byHash[hash] = f
 	return f, true
@@ -107,7 +107,7 @@ func (s *Search) takeTurn(ctx context.Context) *Entry {
 		if leader {
 			s.flight = f
 			if f.entry = s.lead(ctx); f.entry != nil {
-				f.source = s.Outcome
+				f.outcome = s.Outcome
 			}
 			return f.entry
 		}
@@ -124,8 +124,8 @@ func (s *Search) takeTurn(ctx context.Context) *Entry {
 		}
 		// A query sent after this call began has seen every write that ended before. Any other entry is judged
 		// under the waiter's own lease, which knows of those writes.
-		if e := f.entry; e != nil && s.names(e) && (f.source == usage.Miss && e.born > s.Now && s.suits(e) || s.accepts(ctx, e)) {
-			if s.Outcome = usage.MemoryHit; f.source == usage.SharedHit {
+		if e := f.entry; e != nil && s.names(e) && (f.outcome == usage.Miss && e.born > s.Now && s.suits(e) || s.accepts(ctx, e)) {
+			if s.Outcome = usage.MemoryHit; f.outcome == usage.SharedHit {
 				s.Outcome = usage.SharedHit
 			}
 			return e

@@ -22,7 +22,7 @@ type Hints struct {
 	// Refresh, unless it is zero, refuses entries whose queries were sent before then.
 	Refresh invalidate.Instant
 	Observe func(outcome usage.Counter, reason, shape string)
-	// Sources collects what a value is being built from.
+	// Sources collects what a fragment is being built from.
 	Sources *Sources
 }
 

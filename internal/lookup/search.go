@@ -15,7 +15,7 @@ const SchemaMoved = "schema change"
 // Forever bounds the times that callers give, so that sums of them do not overflow.
 const Forever = 10 * 365 * 24 * time.Hour
 
-// A Search looks for one entry, and stores it after a miss. The caller sets the exported fields, and then:
+// A Search looks for one entry, and stores it after a miss. The caller sets the fields before Outcome, and then:
 //
 //  1. Find looks in memory.
 //  2. Claim waits for whoever is making the entry, or looks in the shared tier, or else takes a stamp.
@@ -31,12 +31,12 @@ type Search struct {
 	Tiers *Tiers
 	DB    *backend.Database
 	Shape *usage.Shape
-	// Identity, Query and Key name the entry, and Hash covers all three. Query is empty for a value of Fetch. The
+	// Identity, Query and Key name the entry, and Hash covers all three. Query is empty for a fragment. The
 	// caller may reuse Key's memory afterwards.
 	Identity, Query string
 	Key             []byte
 	Hash            uint64
-	// Kind, if it is set, is the type that a value must have.
+	// Kind, if it is set, is the type that a fragment must have.
 	Kind string
 	// Tables are those that the entry is known to depend on, for a query by the catalog of that Generation.
 	Tables     []invalidate.Tag
@@ -59,6 +59,8 @@ type progress struct {
 	// voided is the entry last judged, if a write had voided it. lastCost is that of the last one looked at.
 	voided   *Entry
 	lastCost time.Duration
+	// private keeps the search away from the shared tier.
+	private bool
 
 	// These are for a caller that is to make the entry. stored is called once other processes can have it, or
 	// will not.
@@ -87,13 +89,17 @@ func (s *Search) Find(ctx context.Context) (_ *Entry, bypass string) {
 	if s.Hints.Refresh == 0 && !s.Shape.Wants(s.Hash) {
 		return nil, rare
 	}
+	s.private = s.voided != nil && s.refillsAlone()
 	return nil, ""
 }
 
 // Claim returns an entry that another caller or process has made. If it returns nothing, this caller is to make it.
 func (s *Search) Claim(ctx context.Context) (_ *Entry, bypass string) {
 	// Where the lease takes a round trip, the one to the shared tier overlaps with it.
-	if !s.leased && s.DB.Tracker.Hurry(s.Tables, s.Now) || s.lease(ctx) == "" {
+	if underWay := !s.leased && s.DB.Tracker.Hurry(s.Tables, s.Now); !underWay {
+		s.lease(ctx)
+	}
+	if s.refused == "" {
 		if e := s.takeTurn(ctx); e != nil {
 			return e, ""
 		}
@@ -145,7 +151,7 @@ func (s *Search) StillValid(ctx context.Context, e *Entry) bool {
 	return s.lease(ctx) == "" && s.DB.Tracker.Valid(&e.proof)
 }
 
-func (s *Search) forValue() bool { return s.Query == "" }
+func (s *Search) forFragment() bool { return s.Query == "" }
 
 // lease makes sure that every write that showed before the call began is known.
 func (s *Search) lease(ctx context.Context) (bypass string) {
@@ -153,7 +159,7 @@ func (s *Search) lease(ctx context.Context) (bypass string) {
 		return s.refused
 	}
 	s.leased, s.refused = true, s.DB.Lease(ctx, s.Tables, s.Now)
-	if generation := s.DB.Tracker.Generation(); s.forValue() {
+	if generation := s.DB.Tracker.Generation(); s.forFragment() {
 		s.Generation = generation
 	} else if s.refused == "" && generation != s.Generation {
 		s.refused = SchemaMoved
@@ -166,7 +172,7 @@ func (s *Search) accepts(ctx context.Context, e *Entry) bool {
 	if s.lastCost = e.cost; s.Now >= s.endOf(e) || e.born < s.Hints.Refresh || !s.suits(e) {
 		return false
 	}
-	// Only a value's entry knows all of its tables.
+	// Only a fragment's entry knows all of its tables.
 	tracker := s.DB.Tracker
 	if tables := e.proof.Tables(); len(tables) > len(s.Tables) && tracker.Lease(ctx, tables, s.Now) != invalidate.Granted {
 		return false
@@ -178,9 +184,9 @@ func (s *Search) accepts(ctx context.Context, e *Entry) bool {
 	return true
 }
 
-// endOf returns when an entry is too old for the caller. A value lasts as long as its maker said.
+// endOf returns when an entry is too old for the caller. A fragment lasts as long as its maker said.
 func (s *Search) endOf(e *Entry) invalidate.Instant {
-	if s.forValue() || e.expires-e.born <= s.TTL {
+	if s.forFragment() || e.expires-e.born <= s.TTL {
 		return e.expires
 	}
 	return e.born + s.TTL

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql/codec"
+	"github.com/cachedsql/cachedsql/internal/backend"
 	"github.com/cachedsql/cachedsql/internal/usage"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -22,13 +23,15 @@ var errVoided = errors.New("a write has voided the entry")
 
 func (s *Search) cost() time.Duration { return max(s.Shape.Cost(), s.lastCost) }
 
-// cheap is never true of values. They share one shape, whose cost says little about any of them.
-func (s *Search) cheap() bool { return !s.forValue() && s.cost() != 0 && s.cost() < worthALock }
+// cheap is never true of fragments. They share one shape, whose cost says little about any of them.
+func (s *Search) cheap() bool { return !s.forFragment() && s.cost() != 0 && s.cost() < worthALock }
 
 // shares reports whether the search has to do with the shared tier at all.
-func (s *Search) shares() bool {
-	return s.Tiers.shared != nil &&
-		(s.voided == nil || s.Tiers.memory == nil || s.Hints.Background || !s.cheap() || s.Shape.Cost() >= quick)
+func (s *Search) shares() bool { return s.Tiers.shared != nil && !s.private }
+
+// refillsAlone follows a look in memory that has found only an entry that a write has voided.
+func (s *Search) refillsAlone() bool {
+	return s.cheap() && s.Shape.Cost() < quick && !s.Hints.Background
 }
 
 func (s *Search) asksShared() bool { return s.shares() && s.Hints.Refresh < s.Now }
@@ -43,27 +46,31 @@ func (s *Search) fromShared(ctx context.Context) *Entry {
 	if !s.asksShared() || s.cheap() && !s.Shape.ExpectsShared() {
 		return nil
 	}
-	epoch := s.DB.Tracker.Epoch()
+	epoch, early := s.DB.Tracker.Epoch(), !s.leased
 	key := s.sharedKey(epoch)
 	data, failed := s.Tiers.shared.Get(ctx, key)
 	if failed {
 		s.storeFailed()
 	}
-	switch leased := s.leased; {
-	case s.lease(ctx) != "":
+	if s.lease(ctx) != "" {
 		return nil
-	case !leased && s.DB.Tracker.Epoch() != epoch:
-		return s.fromShared(ctx)
-	case data == nil:
+	}
+	if early && s.DB.Tracker.Epoch() != epoch {
+		return s.fromShared(ctx) // That was the wrong key.
+	}
+	if data == nil {
 		return nil
 	}
 	return s.adopt(ctx, key, data)
 }
 
-// storeFailed spares the read a second wait if the store that has stopped answering also has the log.
+// storeFailed spares the caller a second wait, and the next one too if the store also has the log.
 func (s *Search) storeFailed() {
 	if s.Tiers.config.BesideLog {
 		s.DB.Tracker.Suspect()
+	}
+	if !s.leased && s.DB.Tracker.Hurry(s.Tables, s.Now) {
+		s.leased, s.refused = true, backend.Unavailable
 	}
 }
 

@@ -10,32 +10,32 @@ import (
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
-// Sources collects what a value is built from, perhaps on several goroutines. A nil one ignores everything.
+// Sources collects what a fragment is built from, perhaps on several goroutines. A nil one ignores everything.
 type Sources struct {
 	db              *backend.Database
 	identity, scope string
 
 	mu   sync.Mutex
 	tags []invalidate.Tag
-	// spoiled is set once the value rests on something whose changes no tag would show.
+	// spoiled is set once the fragment rests on something whose changes no tag would show.
 	spoiled bool
 }
 
-// mostSourceTags bounds a value's tags. Past it the value is not stored.
+// mostSourceTags bounds a fragment's tags. Past it the fragment is not stored.
 const mostSourceTags = 16 * invalidate.MaxTags
 
-// Trace returns the context in which to build the search's value, which has a tag of its own.
+// Trace returns the context in which to build the search's fragment, which has a tag of its own.
 func (s *Search) Trace(ctx context.Context, own invalidate.Tag) (context.Context, *Sources) {
 	all := &Sources{db: s.DB, identity: s.Identity, scope: s.Hints.Scope, tags: []invalidate.Tag{s.Tables[0], own}}
 	return WithHints(ctx, func(h *Hints) {
-		// A stale result would keep the value from being stored, and its reload is no reason to reload its parts.
+		// A stale result would keep the fragment from being stored, and its reload is no reason to reload its parts.
 		if h.Sources, h.Stale = all, 0; h.Background {
 			h.Refresh = 0
 		}
 	}), all
 }
 
-// Spoil keeps the value from being stored.
+// Spoil keeps the fragment from being stored.
 func (all *Sources) Spoil() {
 	if all != nil {
 		all.mu.Lock()
@@ -44,7 +44,14 @@ func (all *Sources) Spoil() {
 	}
 }
 
-// Depends adds the tags of the search's result to the sources of the value being built round it, if there is one.
+// SpoilUnless is for a deferred call, since neither an error nor a panic depends on a tag.
+func (all *Sources) SpoilUnless(succeeded bool) {
+	if !succeeded {
+		all.Spoil()
+	}
+}
+
+// Depends adds the tags of the search's result to the sources of the fragment being built round it, if there is one.
 func (s *Search) Depends(tags []invalidate.Tag) {
 	if s.Hints.Sources != nil {
 		s.Hints.Sources.add(s, tags)
@@ -73,7 +80,7 @@ func (all *Sources) add(s *Search, tags []invalidate.Tag) {
 	}
 }
 
-// Tags returns nil if the value must not be stored.
+// Tags returns nil if the fragment must not be stored.
 func (all *Sources) Tags() []invalidate.Tag {
 	all.mu.Lock()
 	defer all.mu.Unlock()

@@ -1,8 +1,9 @@
 // Package lookup finds an entry in memory or in the shared store, lets one caller make it after a miss, and stores
-// it. Queries and the values of Fetch take the same way.
+// it. Queries and fragments, the values of Fetch, take the same way.
 package lookup
 
 import (
+	"github.com/cachedsql/cachedsql/codec"
 	"github.com/cachedsql/cachedsql/internal/fault"
 	"github.com/cachedsql/cachedsql/internal/tier"
 	"github.com/cachedsql/cachedsql/store"
@@ -27,6 +28,7 @@ type Tiers struct {
 	memory *tier.Memory[*Entry]
 	shared *tier.Shared
 
+	columns  codec.ColumnPool
 	flights  flights
 	reloader reloader
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // holder matches the names of the constants, variables, results and functions that reasons pass through.
-var holder = regexp.MustCompile(`^((bypass|why|unsafe)([A-Z]\w*)?|Unsafe|Bypass|Obstacle|accessReasons|SchemaMoved|rare)$`)
+var holder = regexp.MustCompile(`^((bypass|why|unsafe)([A-Z]\w*)?|Unsafe|Bypass|Obstacle|accessReasons|SchemaMoved|Unavailable|rare)$`)
 
 func holds(name ast.Expr) bool {
 	switch name := name.(type) {

@@ -11,8 +11,8 @@ const (
 	probeInterval = 250 * time.Millisecond
 	// maxProbes lets probing go on while earlier probes sit out a client's timeout of five seconds.
 	maxProbes = 24
-	// Probes ask for the key that failed, since only its shard may be down. One in otherKeyEvery asks for
-	// another, since the fault may lie with that key alone.
+	// Probes ask for the keys that failed, since only their shard may be down. One in otherKeyEvery asks for
+	// another, since the fault may lie with those keys alone.
 	otherKeyEvery = 20
 )
 
@@ -24,25 +24,25 @@ type uptime struct {
 	context.Context
 	end context.CancelCauseFunc
 	// Each has getters of its own, as those of the last may be stuck in the Store.
-	gets    chan *get
+	gets    chan get
 	getters atomic.Int32
 }
 
 func newUptime(life context.Context) *uptime {
 	ctx, end := context.WithCancelCause(life)
-	return &uptime{Context: ctx, end: end, gets: make(chan *get, queuedGets)}
+	return &uptime{Context: ctx, end: end, gets: make(chan get, queuedGets)}
 }
 
 // outage is the cause with which an uptime ends.
 type outage struct {
 	error
-	key string
+	keys []string
 }
 
 // trip opens the breaker, which releases every waiting Get.
-func (g *Guard) trip(up *uptime, key string, err error) {
+func (g *Guard) trip(up *uptime, keys []string, err error) {
 	g.faults.Add(1)
-	up.end(outage{err, key})
+	up.end(outage{err, keys})
 }
 
 func (g *Guard) superviseBreaker(onChange func(error)) {
@@ -54,7 +54,7 @@ func (g *Guard) superviseBreaker(onChange func(error)) {
 			return
 		}
 		onChange(cause.error)
-		if !g.awaitRecovery(cause.key) {
+		if !g.awaitRecovery(cause.keys) {
 			return
 		}
 		g.uptime.Store(newUptime(g.life))
@@ -63,7 +63,7 @@ func (g *Guard) superviseBreaker(onChange func(error)) {
 }
 
 // awaitRecovery probes until an answer comes in time, and reports false if the Guard is closed first.
-func (g *Guard) awaitRecovery(failedKey string) bool {
+func (g *Guard) awaitRecovery(failedKeys []string) bool {
 	ticker := time.NewTicker(probeInterval)
 	defer ticker.Stop()
 	results := make(chan bool, maxProbes)
@@ -82,20 +82,20 @@ func (g *Guard) awaitRecovery(failedKey string) bool {
 			}
 			sent++
 			waiting++
-			key := failedKey
+			keys := failedKeys
 			if sent%otherKeyEvery == 0 {
-				key += ":probe"
+				keys = []string{keys[0] + ":probe"}
 			}
-			g.running.Go(func() { results <- g.probe(key) })
+			g.running.Go(func() { results <- g.probe(keys) })
 		}
 	}
 }
 
 // probe lets a slow call finish, so that the next one finds a connection ready.
-func (g *Guard) probe(key string) bool {
+func (g *Guard) probe(keys []string) bool {
 	ctx, cancel := context.WithTimeout(g.life, callTimeout)
 	defer cancel()
 	start := time.Now()
-	_, err := g.store.Get(ctx, key)
+	_, err := g.store.GetMany(ctx, keys)
 	return err == nil && time.Since(start) < getTimeout
 }

@@ -22,7 +22,9 @@ const (
 // ignores contexts. One failed or late Get opens a breaker: calls then return at once, until a probe in the
 // background finds the Store well again. It is safe for concurrent use.
 type Guard struct {
-	store store.Store
+	store        store.Batcher
+	mostGetters  int32
+	longestBatch int
 	// life ends with Close.
 	life context.Context
 	end  context.CancelFunc
@@ -31,8 +33,9 @@ type Guard struct {
 	uptime  atomic.Pointer[uptime]
 	faults  atomic.Uint64
 
-	// starting keeps goroutines from being started once life has ended.
+	// starting keeps goroutines from being started once life has ended. started counts those that are left.
 	starting sync.Mutex
+	started  atomic.Int32
 
 	puts putQueue
 }
@@ -43,7 +46,8 @@ func NewGuard(s store.Store, onChange func(err error)) *Guard {
 	if onChange == nil {
 		onChange = func(error) {}
 	}
-	g := &Guard{store: s}
+	g := &Guard{}
+	g.use(s)
 	g.life, g.end = context.WithCancel(context.Background())
 	g.uptime.Store(newUptime(g.life))
 	g.running.Go(func() { g.superviseBreaker(onChange) })
@@ -57,14 +61,19 @@ func (g *Guard) up() bool { return g.uptime.Load().Err() == nil }
 // that are skipped while the breaker is open do not count.
 func (g *Guard) Faults() uint64 { return g.faults.Load() }
 
-// start runs f on a goroutine that Close waits for, and reports false if it is too late for that.
+// start runs f on a goroutine that Close waits for, and reports false if it is too late for that or too many are
+// stuck in the Store.
 func (g *Guard) start(f func()) bool {
 	g.starting.Lock()
 	defer g.starting.Unlock()
-	if g.life.Err() != nil {
+	if g.life.Err() != nil || g.started.Load() >= 2*mostGetters {
 		return false
 	}
-	g.running.Go(f)
+	g.started.Add(1)
+	g.running.Go(func() {
+		defer g.started.Add(-1)
+		f()
+	})
 	return true
 }
 

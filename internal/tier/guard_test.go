@@ -163,3 +163,52 @@ func TestCloseFlushesPutsAndDoesNotHang(t *testing.T) {
 		}
 	})
 }
+
+// batching is a fake whose GetMany fails if any key is broken, and leaves out the key "lost".
+type batching struct{ *fake }
+
+func (b batching) GetMany(_ context.Context, keys []string) (values [][]byte, _ error) {
+	time.Sleep(time.Duration(b.getDelay.Load()))
+	for _, key := range keys {
+		if b.brokenKey.Load() == key {
+			return nil, errBroken
+		} else if key != "lost" {
+			values = append(values, []byte(key))
+		}
+	}
+	return values, nil
+}
+
+func TestBatches(t *testing.T) {
+	for name, c := range map[string]struct {
+		delay time.Duration
+		last  string
+		down  bool
+	}{
+		"a wait in the queue is no outage":  {45 * time.Millisecond, "k", false},
+		"a broken key is among the probes":  {time.Millisecond, "bad", true},
+		"a missing value is only an outage": {time.Millisecond, "lost", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := batching{new(fake)}
+				f.getDelay.Store(int64(c.delay))
+				f.brokenKey.Store("bad")
+				g := guard(f)
+				defer g.Close()
+				for _, key := range []string{"a", "b", "c", "d", c.last} {
+					go func() {
+						if _, took := g.timedGet(t.Context(), key); took > 80*time.Millisecond {
+							t.Errorf("%s took %v", key, took)
+						}
+					}()
+					synctest.Wait()
+				}
+				time.Sleep(time.Second)
+				if down := len(g.changes) > 0; down != c.down || c.last == "bad" && len(g.changes) != 1 {
+					t.Errorf("%d changes of state", len(g.changes))
+				}
+			})
+		})
+	}
+}

@@ -14,7 +14,7 @@ const (
 	setters     = 8
 )
 
-// putQueue has two stages. Encoding never waits for the Store, so what piles up behind a slow Store is values
+// putQueue has two stages. Encoding does not wait for the Store, so what piles up behind a slow Store is values
 // whose size is known.
 type putQueue struct {
 	toEncode, toSet chan put

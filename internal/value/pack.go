@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/cachedsql/cachedsql/codec"
-	"github.com/cachedsql/cachedsql/internal/digest"
 )
 
 // ErrTooLarge is from Pack.
@@ -23,7 +21,9 @@ func Pack[T any](value T, maxBytes int64) (_ *codec.Result, copied T, err error)
 	var cell driver.Value
 	if v := reflect.ValueOf(&value).Elem(); v.Kind() != reflect.String {
 		buffer := boundedBuffer{room: maxBytes}
-		err = msgpack.NewEncoder(&buffer).Encode(value)
+		encoder := msgpack.NewEncoder(&buffer)
+		encoder.UseArrayEncodedStructs(kindFor[T]().fixed)
+		err = encoder.Encode(value)
 		cell = buffer.data
 	} else if cell = v.String(); int64(v.Len()) > maxBytes {
 		err = ErrTooLarge
@@ -63,39 +63,4 @@ func (b *boundedBuffer) Write(p []byte) (int, error) {
 	}
 	b.data = append(b.data, p...)
 	return len(p), nil
-}
-
-// kinds remembers the result of KindOf for each reflect.Type.
-var kinds sync.Map
-
-// KindOf stands for a type's name and structure. After a deployment that adds a field, an old value would still
-// decode, with the field empty.
-func KindOf[T any]() string {
-	t := reflect.TypeFor[T]()
-	kind, ok := kinds.Load(t)
-	if !ok {
-		kind, _ = kinds.LoadOrStore(t, digest.Of(appendStructure(nil, t, map[reflect.Type]bool{})...))
-	}
-	return kind.(string)
-}
-
-func appendStructure(parts []string, t reflect.Type, seen map[reflect.Type]bool) []string {
-	parts = append(parts, t.PkgPath(), t.String(), t.Kind().String())
-	if seen[t] {
-		return parts
-	}
-	seen[t] = true
-	switch t.Kind() {
-	case reflect.Map:
-		return appendStructure(appendStructure(parts, t.Key(), seen), t.Elem(), seen)
-	case reflect.Pointer, reflect.Slice, reflect.Array:
-		return appendStructure(parts, t.Elem(), seen)
-	case reflect.Struct:
-		for field := range t.Fields() {
-			if field.IsExported() || field.Anonymous {
-				parts = appendStructure(append(parts, field.Name, field.Tag.Get("msgpack")), field.Type, seen)
-			}
-		}
-	}
-	return parts
 }

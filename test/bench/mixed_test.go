@@ -62,6 +62,10 @@ func work(encoded string) {
 	for i := range calls {
 		running.Go(func() {
 			var a account
+			// The rarest rows would otherwise stay cold well past the warm-up.
+			for id := i + 1; id <= accounts && j.WriteShare > 0; id += len(calls) {
+				a.scan(db.QueryRow(j.Read, id))
+			}
 			for next := zipf(); !stop.Load(); calls[i].Add(1) {
 				switch {
 				case j.Pause > 0:
