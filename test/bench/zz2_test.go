@@ -2,13 +2,13 @@ package bench
 
 import (
 	"fmt"
+	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/vmihailenco/msgpack/v5"
+	"math/rand/v2"
 	"os"
 	"runtime/pprof"
 	"testing"
 	"time"
-"math/rand/v2"
-"github.com/vmihailenco/msgpack/v5"
-"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 func BenchmarkY(b *testing.B) {
@@ -38,13 +38,15 @@ func BenchmarkR(b *testing.B) {
 	d := seeded(b, testenv.PostgreSQL(b))
 	shared := pooled(d.OpenCached(b, onRedis(b, "cache_memory=0")...))
 	client := testenv.Redis(b).Client(b)
-	for _, c := range [][2]int{{1,1},{1,64},{100,1},{100,64}} {
+	for _, c := range [][2]int{{1, 1}, {1, 64}, {100, 1}, {100, 64}} {
 		query, from := listing(d, c[0])
 		args, keys := make([][]any, 1000), make([]string, 1000)
 		for i := range args {
 			args[i], keys[i] = from(int64(i+1)), fmt.Sprint("l", i)
 			var stored []account
-			for a := range each(shared.Query(query, args[i]...)) { stored = append(stored, *a) }
+			for a := range each(shared.Query(query, args[i]...)) {
+				stored = append(stored, *a)
+			}
 			client.Set(b.Context(), keys[i], must(msgpack.Marshal(stored)), time.Hour)
 		}
 		hit := func() { drain(shared.Query(query, args[rand.N(1000)]...)) }
@@ -52,7 +54,9 @@ func BenchmarkR(b *testing.B) {
 		fmt.Println(c, t, t[1].over(t[0]), t[0].allocs)
 		f, _ := os.Create(fmt.Sprint("/tmp/r.", c[0], "x", c[1]))
 		pprof.StartCPUProfile(f)
-		if os.Getenv("RP") != "" { timed(c[1], 1500*time.Millisecond, hit) }
+		if os.Getenv("RP") != "" {
+			timed(c[1], 1500*time.Millisecond, hit)
+		}
 		pprof.StopCPUProfile()
 	}
 }
