@@ -38,7 +38,11 @@ func (t *Tracker) Open(ctx context.Context, c Change) (*Write, error) {
 		t.mu.Unlock()
 		return w, nil
 	}
-	w = t.register(c)
+	if w = t.register(c); t.keepsToItself(c) {
+		w.begin()
+		t.mu.Unlock()
+		return w, nil
+	}
 	clearAt, err := t.publish(ctx, w)
 	if !c.direct {
 		t.charge(c.Tables, began, max(clearAt, Now())-began)
@@ -50,14 +54,25 @@ func (t *Tracker) Open(ctx context.Context, c Change) (*Write, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if w.running = err == nil || c.past; w.running {
-		t.view.begin(c.Tags)
+	if err == nil || c.past {
+		w.begin()
 	}
 	if err != nil {
 		t.finish(w)
 		return nil, err
 	}
 	return w, nil
+}
+
+// keepsToItself reports whether a change need not go through the log, which for an embedded database has no other
+// follower. Should DDL begin meanwhile, its exchange takes the write along, and widens it as it would any other.
+func (t *Tracker) keepsToItself(c Change) bool {
+	return t.dial == nil && c.Reach == Tagged && !c.direct && !t.view.altering && c.Generation == t.view.generation.Load()
+}
+
+func (w *Write) begin() {
+	w.running = true
+	w.tracker.view.begin(w.change.Tags)
 }
 
 func (t *Tracker) register(c Change) *Write {
@@ -146,7 +161,9 @@ func (t *Tracker) finish(w *Write) {
 	if w.running {
 		t.view.end(w.change.Tags)
 	}
-	t.queueClose(w.record(false))
+	if w.sentAt != 0 || t.dial != nil {
+		t.queueClose(w.record(false))
+	}
 }
 
 func (t *Tracker) queueClose(r record) {

@@ -25,6 +25,8 @@ type ask struct {
 	args  []any
 }
 
+const inTransaction = "READ COMMITTED"
+
 var interfaces = []struct {
 	name string
 	on   func(q ask, db *sql.DB) func()
@@ -38,7 +40,7 @@ var interfaces = []struct {
 		prepared := must(db.Prepare(q.query))
 		return func() { drain(prepared.Query(q.args...)) }
 	}},
-	{"READ COMMITTED", func(q ask, db *sql.DB) func() {
+	{inTransaction, func(q ask, db *sql.DB) func() {
 		tx := must(db.BeginTx(q.b.Context(), &sql.TxOptions{Isolation: sql.LevelReadCommitted}))
 		return func() { drain(tx.Query(q.query, q.args...)) }
 	}},
@@ -69,14 +71,18 @@ func BenchmarkInterfaces(b *testing.B) {
 		d := seeded(b, s)
 		plain, cached := pooled(d.Open(b)), pooled(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB")...))
 		for _, way := range interfaces {
-			if way.name == "READ COMMITTED" && s.Family == sqltext.SQLite {
+			if way.name == inTransaction && s.Family == sqltext.SQLite {
 				continue // Its transactions get no hits.
 			}
 			cells, hitShare := []any{s.Name, way.name}, watchHits(cached)
 			for _, size := range sizes {
+				if way.name == inTransaction && size.goroutines > 1 {
+					cells = append(cells, "-")
+					continue
+				}
 				query, from := listing(d, size.rows)
 				q := ask{b, d, size.rows, query, from(1)}
-				t := raceFor(20*time.Millisecond, 9, size.goroutines,
+				t := raceFor(20*time.Millisecond, 15, size.goroutines,
 					way.on(q, floorOf(plain, query, q.args...)), way.on(q, cached), way.on(q, plain))
 				cells = append(cells, fmt.Sprintf("%s (%.0fx)", t[1].over(t[0]), t[2].nanos/t[1].nanos))
 			}
@@ -116,7 +122,7 @@ func fetchRow[T any](d *testenv.Database, db *sql.DB, name string, render func(i
 			return render(each(db.QueryContext(ctx, query, from(1)...))), nil
 		}
 		key := fmt.Sprint(name, size.rows)
-		t := raceFor(20*time.Millisecond, 9, size.goroutines,
+		t := raceFor(20*time.Millisecond, 15, size.goroutines,
 			func() { must(cachedsql.Fetch(context.Background(), cache, key, 0, build)) }, func() { must(build(context.Background())) })
 		cells = append(cells, fmt.Sprintf("%s (%s)", t[0], t[1].over(t[0])))
 	}

@@ -60,3 +60,17 @@ func BenchmarkR(b *testing.B) {
 		pprof.StopCPUProfile()
 	}
 }
+
+func BenchmarkS(b *testing.B) {
+	d := seeded(b, testenv.SQLite(b))
+	db := pooled(d.OpenCached(b))
+	next := zipf()
+	n := 0
+	var a account
+	for i, work := range []func(){func() { must(db.Exec(deposit, next())) }, func() { n--; a.scan(db.QueryRow(fmt.Sprint(byKey, " AND balance <> ", n), next())) }} {
+		f, _ := os.Create(fmt.Sprint("/tmp/s.", i))
+		pprof.StartCPUProfile(f)
+		fmt.Println(timed(1, 3*time.Second, work))
+		pprof.StopCPUProfile()
+	}
+}
