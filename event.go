@@ -13,17 +13,17 @@ type Outcome uint8
 // The outcomes.
 const (
 	// MemoryHit came from the process, perhaps after a wait for another caller's miss.
-	MemoryHit = Outcome(usage.MemoryHit)
+	MemoryHit Outcome = Outcome(usage.MemoryHit)
 	// SharedHit came from Redis or another store.
-	SharedHit = Outcome(usage.SharedHit)
+	SharedHit Outcome = Outcome(usage.SharedHit)
 	// StaleHit may be out of date, as its caller allowed.
-	StaleHit = Outcome(usage.StaleHit)
+	StaleHit Outcome = Outcome(usage.StaleHit)
 	// Miss went to the database, and the result was stored if it was complete and small enough.
-	Miss = Outcome(usage.Miss)
+	Miss Outcome = Outcome(usage.Miss)
 	// Bypass went to the database, with nothing stored.
-	Bypass = Outcome(usage.Bypass)
+	Bypass Outcome = Outcome(usage.Bypass)
 	// Write invalidated something.
-	Write = Outcome(usage.Write)
+	Write Outcome = Outcome(usage.Write)
 )
 
 // String returns a name such as "memory_hit".

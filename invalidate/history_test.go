@@ -1,14 +1,12 @@
 package invalidate
 
 import (
-	"log/slog"
 	"testing"
 	"time"
 )
 
 func TestOnlyWritesThroughTheDriverAccountForChanges(t *testing.T) {
-	tracker := New(t.Context(), Config{Logger: slog.Default()})
-	defer tracker.Close()
+	tracker := localSite(t).tracker()
 	table := Table("", "", "written")
 	neighbour := table ^ 1<<45 // in the same slot
 	change := func(reach Reach) Change {
@@ -17,6 +15,7 @@ func TestOnlyWritesThroughTheDriverAccountForChanges(t *testing.T) {
 	var since time.Duration
 	expect := func(step string, written, others, altered bool) {
 		t.Helper()
+		tracker.CatchUp(t.Context())
 		got := [...]bool{tracker.Written(table, since, since), tracker.Written(neighbour, since, since), tracker.Altered(since)}
 		if want := [...]bool{written, others, altered}; got != want {
 			t.Errorf("%s: got %v, want %v", step, got, want)

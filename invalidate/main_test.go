@@ -119,14 +119,7 @@ func eachLog(t *testing.T, test func(t *testing.T, reader, writer *Tracker)) {
 	})
 }
 
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !condition(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
+var eventually = testenv.Within(20 * time.Second)
 
 func leased(t *testing.T, tracker *Tracker, tables ...Tag) {
 	t.Helper()

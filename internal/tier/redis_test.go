@@ -23,14 +23,7 @@ func dial(t testing.TB, addr string) *redis.Client {
 	return client
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until", what)
-		}
-	}
-}
+var eventually = testenv.Within(20 * time.Second)
 
 func ok(t testing.TB, err error) {
 	t.Helper()
