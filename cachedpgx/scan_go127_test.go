@@ -37,7 +37,7 @@ type (
 func (c *counted) ScanInt64(v pgtype.Int8) error              { c.Got = v; return nil }
 func (s *stamped) ScanTimestamptz(v pgtype.Timestamptz) error { s.Got = v; return nil }
 
-func TestReplayedValuesScanAsOnThePlainDriver(t *testing.T) {
+func TestGo127ReplayedValuesScanAsOnThePlainDriver(t *testing.T) {
 	db := testenv.PostgreSQL(t).NewDatabase(t)
 	db.Exec(t, `CREATE TYPE "Pair" AS (a int, b text); CREATE TYPE mood AS ENUM ('ok')`)
 	values := []string{
@@ -100,13 +100,19 @@ func reproducible(mode, value string, sample any) bool {
 	return true
 }
 
-func TestBuiltInArraysScanWithoutAConnection(t *testing.T) {
+func TestGo127BuiltInArraysScanWithoutAConnection(t *testing.T) {
+	undialled := func(dial bool) (dialect.Link, error) {
+		if dial {
+			return nil, errors.New("the scan asked for a connection")
+		}
+		return nil, nil
+	}
 	var got []int
-	check(t, postgres{}.Scan(nil, &codec.Column{DatabaseType: "_INT4"}, "{1,2}", &got))
+	check(t, postgres{}.Scan(undialled, &codec.Column{DatabaseType: "_INT4"}, "{1,2}", &got))
 	equal(t, "array", got, []int{1, 2})
 }
 
-func TestArrayScansIntoASliceOnAHit(t *testing.T) {
+func TestGo127ArrayScansIntoASliceOnAHit(t *testing.T) {
 	db := testenv.PostgreSQL(t).NewDatabase(t)
 	db.Exec(t, "CREATE TABLE item AS SELECT ARRAY[1, 2] AS sizes")
 	cachedDB := db.OpenCached(t)
