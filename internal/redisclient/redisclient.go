@@ -4,6 +4,7 @@ package redisclient
 import (
 	"cmp"
 	"errors"
+	"reflect"
 	"strings"
 	"time"
 
@@ -21,23 +22,48 @@ var errReplicaReads = errors.New("a Redis client that reads from replicas (ReadO
 
 // Check refuses a client or a URL that cannot hold the log. It dials nothing.
 func Check(client redis.UniversalClient, url string) error {
-	switch client := client.(type) {
-	case *redis.Ring:
-		return errors.New("a go-redis Ring cannot hold the log, since each process moves keys between shards by " +
-			"itself; use a standalone, Sentinel or Cluster client")
-	case *redis.MultiDBClient:
-		return errors.New("a go-redis MultiDBClient cannot hold the log, since each process fails over by itself; " +
-			"use a standalone, Sentinel or Cluster client")
-	case *redis.ClusterClient:
-		if client.Options().ReadOnly {
-			return errReplicaReads
-		}
+	if err := checkClient(reflect.ValueOf(client)); err != nil {
+		return err
 	}
 	if url == "" {
 		return nil
 	}
 	_, err := Parse(url)
 	return err
+}
+
+// checkClient looks through AutoPipeliners and structs that embed a client, neither of which need give it up.
+func checkClient(v reflect.Value) error {
+	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if v.Kind() != reflect.Struct {
+		return nil
+	}
+	switch v.Type() {
+	case reflect.TypeFor[redis.Client]():
+	case reflect.TypeFor[redis.Ring]():
+		return errors.New("a go-redis Ring cannot hold the log, since each process moves keys between shards by " +
+			"itself; use a standalone, Sentinel or Cluster client")
+	case reflect.TypeFor[redis.MultiDBClient]():
+		return errors.New("a go-redis MultiDBClient cannot hold the log, since each process fails over by itself; " +
+			"use a standalone, Sentinel or Cluster client")
+	case reflect.TypeFor[redis.ClusterClient]():
+		if v.CanAddr() && (*redis.ClusterClient)(v.Addr().UnsafePointer()).Options().ReadOnly {
+			return errReplicaReads
+		}
+	case reflect.TypeFor[redis.AutoPipeliner]():
+		return checkClient(v.FieldByName("pipeliner"))
+	default:
+		for field, value := range v.Fields() {
+			if field.Anonymous && field.Type.Implements(reflect.TypeFor[redis.Cmdable]()) {
+				if err := checkClient(value); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // Parse returns a function that makes the client. The client gives up quickly, since the database is

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/cachedmysql"
+	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
 
@@ -59,12 +60,17 @@ func TestClientsThatCanMissInvalidationsAreRefusedByName(t *testing.T) {
 	_, url := standalone(t)
 	addr := strings.TrimPrefix(url, "redis://")
 	addrs := []string{addr}
+	type embedding struct{ redis.UniversalClient }
+	replicaReader := redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs, ReadOnly: true})
+	defer func() { _ = replicaReader.Close() }()
 	for _, c := range []struct {
 		name string
 		opts cachedsql.Options
 	}{
 		{"Ring", cachedsql.Options{Redis: redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": addr}})}},
 		{"ReadOnly", cachedsql.Options{Redis: redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs, ReadOnly: true})}},
+		{"Ring", cachedsql.Options{Redis: embedding{redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": addr}})}}},
+		{"ReadOnly", cachedsql.Options{Redis: &embedding{testenv.Must(replicaReader.AutoPipeline())}}},
 		{"RouteByLatency", cachedsql.Options{Redis: redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs, RouteByLatency: true})}},
 		{"RouteRandomly", cachedsql.Options{Redis: redis.NewFailoverClusterClient(&redis.FailoverOptions{SentinelAddrs: addrs, RouteRandomly: true})}},
 		{"ReplicaOnly", cachedsql.Options{Redis: redis.NewFailoverClusterClient(&redis.FailoverOptions{SentinelAddrs: addrs, ReplicaOnly: true})}},
