@@ -33,7 +33,9 @@ var network = regexp.MustCompile(`^(?:tcp|unix|[\w.+-]+(\([^?]*\)))?$`)
 // redisOption matches the parameters of a Redis URL, none of which the MySQL driver or a server knows.
 var redisOption = regexp.MustCompile(`^(addr|db|protocol|client_name|master_name|username|password|skip_verify|` +
 	`max_retries|max_redirects|m(in|ax)_retry_backoff|(dial|read|write|pool)_timeout|pool_(size|fifo)|` +
-	`m(in|ax)_idle_conns|max_active_conns|conn_max_(idle_time|lifetime))=`)
+	`m(in|ax)_idle_conns|max_(active_conns|concurrent_dials|conn_age)|(conn_max|dialer|pipeline|route)_\w+|` +
+	`idle_timeout|disable_identity|identity_suffix|context_timeout_enabled|failing_timeout_seconds|` +
+	`(sentinel_)?auth_empty_password|(read|replica)_only|use_disconnected_replicas|tls_verify_node_host)=`)
 
 func (mysqlDialect) SplitDSN(dsn string) (string, []dialect.Param, error) {
 	if len(dsn) > maxDSN {

@@ -24,6 +24,8 @@ var splitCases = []struct {
 	{"u@tcp(h)/db?cache_redis=redis%3A%2F%2Fh%2F0", "u@tcp(h)/db", []string{"cache_redis", "redis://h/0"}},
 	{"u@tcp(h)/db?cache_redis=redis://u:p%40+@h:6379/0?x=y&parseTime=true", "u@tcp(h)/db?parseTime=true",
 		[]string{"cache_redis", "redis://u:p%40+@h:6379/0?x=y"}},
+	{"/db?cache_redis=redis://h?db=1&dialer_retries=2&pipeline_pool_size=3&disable_identity=1&read_buffer_size=8192", "/db?read_buffer_size=8192",
+		[]string{"cache_redis", "redis://h?db=1&dialer_retries=2&pipeline_pool_size=3&disable_identity=1"}},
 	{"/db?cache_redis=redis://:a&b=c@h/0?protocol=2&pool_size=3&timeout=1s&cache_ttl=1s", "/db?timeout=1s",
 		[]string{"cache_redis", "redis://:a&b=c@h/0?protocol=2&pool_size=3", "cache_ttl", "1s"}},
 	{"u@unix(/run/my.sock)/db?cache_redis=unix://u:p@/run/r.sock", "u@unix(/run/my.sock)/db", []string{"cache_redis", "unix://u:p@/run/r.sock"}},

@@ -60,7 +60,8 @@ func unwrap(conn driver.Conn) baseConn {
 
 // adopt readies one of the cache's own connections, which was dialled with the user's settings. With
 // autocommit on, it keeps no snapshot or metadata lock. With the limits off, no answer is cut short: under
-// some of them information_schema leaves rows out and only warns.
+// some of them information_schema leaves rows out and only warns. Nor is it dropped for idling: that
+// wait_timeout is the longest that every platform takes.
 func (l *link) adopt(ctx context.Context) error {
 	if l.adopted {
 		return nil
@@ -71,7 +72,7 @@ func (l *link) adopt(ctx context.Context) error {
 		}
 	}
 	err := l.exec(ctx, "SET NAMES utf8mb4, autocommit = 1, sql_mode = '', sql_quote_show_create = 1, "+
-		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, lock_wait_timeout = 86400"+
+		"sql_select_limit = 18446744073709551615, sql_big_selects = 1, lock_wait_timeout = 86400, wait_timeout = 2147483"+
 		" /*M! , max_statement_time = 0 */ /*!80000 , max_execution_time = 0, information_schema_stats_expiry = 0 */")
 	l.adopted = err == nil
 	return err

@@ -26,6 +26,16 @@ func TestADatabaseHasOneOwner(t *testing.T) {
 	})
 }
 
+func TestALockConnectionIsNotDroppedForIdling(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		l := connect(t, db.With("wait_timeout=5"))
+		must(l.Raised(t.Context()))
+		if long := must(l.row(t.Context(), "@@wait_timeout > 86400"))[0]; long != "1" {
+			t.Error("the user's wait_timeout still holds")
+		}
+	})
+}
+
 func TestAQueuedWriterKeepsTheFenceUp(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		ctx := t.Context()
