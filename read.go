@@ -109,11 +109,15 @@ func (c *conn) wake(ctx context.Context, q *call) (bypass string, err error) {
 	if err := c.real.Wake(ctx); err != nil {
 		return "", err
 	}
+	c.real.AgeSession(q.Now)
 	s, session := &q.search, c.real.Session()
 	if session.Identity != s.Identity || session.DB != s.DB || q.Now >= q.Plan.Expires || c.real.Obstacle(ctx, &q.Call, s.Hints.Scope != "") != "" {
 		return lookup.SchemaMoved, nil
 	}
-	return "", nil
+	if c.real.Mistyped(ctx, &q.Call) {
+		bypass, err = "prepared for other types", ctx.Err()
+	}
+	return bypass, err
 }
 
 // fill stores the result if it turns out complete and small enough.
@@ -127,11 +131,14 @@ func (c *conn) fill(ctx context.Context, q *call) (driver.Rows, error) {
 	}
 	s.Queried(invalidate.Now()-sent, !rows.closed)
 	s.DB.Poller.Watch(q.Plan.Relations, sent+s.TTL) // Views have no tags.
-	if rows.complete() {
+	switch {
+	case c.real.Drifted():
+		s.Hints.Sources.Spoil()
+	case rows.complete():
 		tags := q.Plan.ReadTags(q.Args, rows.read)
 		s.Depends(tags)
 		s.Keep(sent, rows.read, tags)
-	} else {
+	default:
 		c.dependsUnseen(q)
 	}
 	return rows.resume(), nil

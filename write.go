@@ -40,7 +40,9 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (x connection.
 			s.Hints.Sources.Spoil()
 		case st.Kind == sqltext.Read:
 			c.cache.report(ctx, s, usage.Bypass, bypass)
-			c.dependsUnseen(q)
+			if c.dependsUnseen(q); s.Hints.Sources != nil && c.real.Mistyped(ctx, &q.Call) {
+				s.Hints.Sources.Spoil()
+			}
 		case st.Kind == sqltext.Harmless && len(st.Tables)+len(st.Calls) > 0:
 			s.Hints.Sources.Spoil()
 		}

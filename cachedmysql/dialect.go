@@ -19,7 +19,7 @@ type mysqlDialect struct{}
 var _ dialect.Dialect = mysqlDialect{}
 
 func (mysqlDialect) Traits() dialect.Traits {
-	return dialect.Traits{Name: driverName, Syntax: defaultSyntax, CloseDrains: true}
+	return dialect.Traits{Name: driverName, Syntax: defaultSyntax, CloseDrains: true, LearnsTypes: true}
 }
 
 func (mysqlDialect) Link(conn driver.Conn, settings dialect.Settings) dialect.Link {

@@ -3,6 +3,7 @@ package cachedmysql
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,7 @@ const (
 	exprVersion      = "VERSION()"
 	exprFold         = "@@lower_case_table_names"
 	exprClock        = "UNIX_TIMESTAMP()"
+	exprInitConnect  = "@@init_connect"
 	mariaDBStatus    = " FROM information_schema.GLOBAL_STATUS WHERE VARIABLE_NAME "
 	mysqlStatus      = " FROM performance_schema.global_status WHERE VARIABLE_NAME "
 	mysqlVariables   = " FROM performance_schema.global_variables WHERE VARIABLE_NAME "
@@ -60,7 +62,7 @@ var (
 		"(SELECT VARIABLE_VALUE FROM information_schema.GLOBAL_VARIABLES WHERE VARIABLE_NAME = 'SERVER_UID')", // not in every release
 		"@@server_uuid")}
 	// serverExprs are read once for each connection, since it cannot outlive its server.
-	serverExprs = append([]string{exprMariaDB, exprVersion, exprFold, exprUptime, exprApplies}, instanceExprs...)
+	serverExprs = append([]string{exprMariaDB, exprVersion, exprFold, exprUptime, exprApplies, exprInitConnect}, instanceExprs...)
 
 	// keyExprs can change a result, or turn it into an error.
 	keyExprs = []string{
@@ -114,7 +116,11 @@ type server struct {
 	unsafe string
 	// applies is set if rows arrive from another server.
 	applies bool
+	// furnishes is set if init_connect may have made temporary tables.
+	furnishes bool
 }
+
+var furnishing = regexp.MustCompile(`(?i)temporary|call|execute|\(`)
 
 func newServer(v values) *server {
 	s := &server{mariaDB: v[exprMariaDB] == "1", folds: v[exprFold] != "0"}
@@ -129,7 +135,7 @@ func newServer(v values) *server {
 	if err != nil {
 		started, s.unsafe = 0, unsafeOldVersion
 	}
-	s.applies = v[exprApplies] != "0"
+	s.applies, s.furnishes = v[exprApplies] != "0", furnishing.MatchString(v[exprInitConnect])
 	s.database = fmt.Sprintf("%s%d%q", v.join(instanceExprs), started, s.home)
 	return s
 }
@@ -193,6 +199,7 @@ func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 		},
 		Unsafe:        l.server.whyUnsafe(v),
 		Replica:       isOn(v[exprReadOnly]) || isOn(v[exprInnoDBReads]),
+		Temporary:     l.server.furnishes,
 		ManualCommit:  v[exprAutocommit] == "0" || v[exprCompletion] != "NO_CHAIN",
 		ReadCommitted: v[exprIsolation] == "READ-COMMITTED",
 		Levels:        true,

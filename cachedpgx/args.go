@@ -45,6 +45,14 @@ func (postgres) AppendArg(key []byte, arg driver.Value) ([]byte, bool) {
 	return appendTyped(key, reflect.ValueOf(arg), 0)
 }
 
+// Rewrites trusts pgx's own rewriters, for named and struct arguments, which only number the placeholders.
+func (postgres) Rewrites(args []driver.NamedValue) bool {
+	return slices.ContainsFunc(args, func(arg driver.NamedValue) bool {
+		_, ok := arg.Value.(pgx.QueryRewriter)
+		return ok && reflect.TypeOf(arg.Value).PkgPath() != reflect.TypeFor[pgx.NamedArgs]().PkgPath()
+	})
+}
+
 // appendTyped appends a value with its type, since pgx sends the same bits differently for different types.
 func appendTyped(key []byte, v reflect.Value, depth int) ([]byte, bool) {
 	if !v.IsValid() {

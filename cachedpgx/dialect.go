@@ -18,8 +18,10 @@ const driverName = "cachedpgx"
 type postgres struct{}
 
 var (
-	_ dialect.Dialect = postgres{}
-	_ dialect.Scanner = postgres{}
+	_ dialect.Dialect  = postgres{}
+	_ dialect.Scanner  = postgres{}
+	_ dialect.Rewriter = postgres{}
+	_ dialect.Drifter  = (*link)(nil)
 )
 
 func (postgres) Traits() dialect.Traits {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"reflect"
 	"strings"
 	"sync/atomic"
 
@@ -24,6 +25,8 @@ type link struct {
 	locks lockState
 	// known is set once the session has been read, and furnished if it then had a login trigger's temporary tables.
 	known, furnished bool
+	// reported is as of the latest Session.
+	reported reportedValues
 }
 
 // query runs one statement in one round trip, and returns its cells as text, with NULL as the empty string.
@@ -118,14 +121,6 @@ func (l *link) Settled(err error) bool {
 	return ok && refusal.SeverityUnlocalized == "ERROR" && !strings.HasPrefix(refusal.Code, "08")
 }
 
-// Reprepares implements dialect.Repreparer. pgx forgets a statement that has failed. Inside a transaction the
-// failure has aborted that, and has to stand.
-func (l *link) Reprepares(err error) bool {
-	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && refusal.Code == "0A000" && refusal.Routine == "RevalidateCachedQuery" && refusal.Where == "" &&
-		l.TxStatus(context.Background()) == dialect.TxIdle
-}
-
 func (l *link) Reset(ctx context.Context) (bool, error) {
 	resetter, ok := l.conn.(driver.SessionResetter)
 	if !ok {
@@ -134,8 +129,11 @@ func (l *link) Reset(ctx context.Context) (bool, error) {
 	if !l.idle() {
 		return true, resetter.ResetSession(ctx)
 	}
-	var watch sendWatch
 	frontend := l.pgx.PgConn().Frontend()
+	if tracer := private(reflect.ValueOf(frontend), "tracer"); !tracer.IsValid() || !tracer.IsZero() {
+		return true, resetter.ResetSession(ctx) // There is room for one tracer, and the user's stays.
+	}
+	var watch sendWatch
 	frontend.Trace(&watch, pgproto3.TracerOptions{SuppressTimestamps: true})
 	err := resetter.ResetSession(ctx)
 	if l.pgx.IsClosed() {

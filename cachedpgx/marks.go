@@ -2,6 +2,7 @@ package cachedpgx
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -50,16 +51,22 @@ type markRow struct {
 }
 
 func (l *link) Marks(ctx context.Context, names []catalog.Name, definitions bool) ([]dialect.Mark, time.Duration, error) {
-	definition := "NULL"
+	definition, settings := "NULL", ""
 	if definitions {
-		definition = definitionMark
+		// A reload of the configuration changes this session as it does the users'. pg_conf_load_time() would not do
+		// for a mark, since each backend has its own.
+		s, err := l.Session(ctx)
+		if err != nil {
+			return nil, 0, err
+		}
+		definition, settings = definitionMark, s.Key+strconv.FormatBool(s.ReadCommitted)
 	}
 	rows, err := describe[markRow](ctx, l, marksQuery(definition), names)
 	found := make(map[catalog.Name]dialect.Mark, len(rows))
 	for _, row := range rows {
 		mark := dialect.Mark{Rows: xxhash.Sum64String(row.Rows), Commits: xxhash.Sum64String(row.Commits)}
 		if definitions {
-			mark.Definition = xxhash.Sum64String(row.Definition)
+			mark.Definition = xxhash.Sum64String(row.Definition + settings)
 		}
 		found[catalog.Name{Schema: row.Schema, Name: row.Name}] = mark
 	}

@@ -71,6 +71,7 @@ func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	reported := l.readReported()
 	database, err := hex.DecodeString(row[colDatabase])
 	if err != nil {
 		return nil, fmt.Errorf("reading the database's name: %w", err)
@@ -98,12 +99,29 @@ func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 			return nil, err
 		}
 	}
-	l.known = true
+	l.known, l.reported = true, reported
 	if s.Replica = row[colRecovery] == "true"; s.Syntax.Foreign {
 		s.Unsafe = "client_encoding is not UTF8"
 	}
 	return s, nil
 }
+
+// reportedSettings are those of a session that the server sends whenever they change; search_path from version 18.
+var reportedSettings = [...]string{"TimeZone", "DateStyle", "IntervalStyle", "client_encoding", "standard_conforming_strings", "search_path"}
+
+type reportedValues [len(reportedSettings)]string
+
+func (l *link) readReported() (values reportedValues) {
+	if l.pgx != nil {
+		for i, name := range reportedSettings {
+			values[i] = l.pgx.PgConn().ParameterStatus(name)
+		}
+	}
+	return values
+}
+
+// Drifted implements dialect.Drifter. A connection that is closed may still be read by pgx's goroutine.
+func (l *link) Drifted() bool { return l.idle() && l.readReported() != l.reported }
 
 func isTempSchema(name string) bool { return name == "pg_temp" || strings.HasPrefix(name, "pg_temp_") }
 

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
@@ -141,6 +143,25 @@ func TestResetReportsAnythingButAPing(t *testing.T) {
 	if _, err := l.Reset(t.Context()); !errors.Is(err, driver.ErrBadConn) {
 		t.Errorf("inside a transaction: got %v", err)
 	}
+}
+
+func TestResetLeavesAUsersTracer(t *testing.T) {
+	l := dial(t, testenv.PostgreSQL(t).NewDatabase(t).DSN)
+	var trace sendWatch
+	l.pgx.PgConn().Frontend().Trace(&trace, pgproto3.TracerOptions{SuppressTimestamps: true})
+	changed := must(l.Reset(t.Context()))
+	if l.mustRun(t, "SELECT 1"); !changed || !trace.sent.Load() {
+		t.Errorf("counts as a change: %v; still traced: %v", changed, trace.sent.Load())
+	}
+}
+
+func TestAFailedLookAtTypesSparesTheTransaction(t *testing.T) {
+	l := dial(t, testenv.PostgreSQL(t).NewDatabase(t).DSN)
+	l.mustRun(t, "BEGIN; CREATE TABLE item (id int)")
+	if _, err := l.FreshTypes(t.Context(), "SELECT FROM gone WHERE id = $1"); err == nil {
+		t.Error("a missing table has types")
+	}
+	equal(t, "types", must(l.FreshTypes(t.Context(), "SELECT FROM item WHERE id = $1")), []uint32{pgtype.Int4OID})
 }
 
 type showingWrapper struct{ wrapper }

@@ -59,7 +59,7 @@ func (sqliteDialect) SplitDSN(dsn string) (string, []dialect.Param, error) {
 }
 
 func (sqliteDialect) Connector(dsn string) (driver.Connector, string, error) {
-	connector, err := sqlite.NewConnector(dsn)
+	inner, err := sqlite.NewConnector(dsn)
 	if err != nil {
 		return nil, "", err
 	}
@@ -69,7 +69,7 @@ func (sqliteDialect) Connector(dsn string) (driver.Connector, string, error) {
 	for _, key := range valueKeys {
 		options[key] = given[key]
 	}
-	return connector, "sqlite?" + options.Encode(), nil
+	return connector{inner, pathOf(dsn)}, "sqlite?" + options.Encode(), nil
 }
 
 func (sqliteDialect) Link(conn driver.Conn, _ dialect.Settings) dialect.Link {

@@ -77,3 +77,13 @@ func TestIdentityCoversOptionsThatChangeValues(t *testing.T) {
 		seen[identity(query)] = true
 	}
 }
+
+func TestThePathOfADSN(t *testing.T) {
+	for dsn, want := range map[string]string{
+		"a%20b.db?_fk=1": "a%20b.db", "file:a%20b.db?mode=ro": "a b.db", "file:/d/a%20b": "/d/a b", "file:///d/a": "/d/a",
+	} {
+		if got := pathOf(dsn); got != want {
+			t.Errorf("%s: got %q, want %q", dsn, got, want)
+		}
+	}
+}

@@ -100,6 +100,7 @@ func (l *link) readSettings(s *dialect.Session) error {
 	if err != nil {
 		return err
 	}
+	s.Temporary = len(objects) > 0 // A connection hook can make them.
 	s.Opaque = slices.ContainsFunc(objects, func(o []string) bool { return o[0] == "trigger" })
 	switch {
 	case !s.Private && h.locksExclusively():

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
@@ -21,7 +22,7 @@ func (db *Database) newPoller(tracker *invalidate.Tracker, s *dialect.Session, l
 	}
 	return poll.New(poll.Config{
 		// What the catalog shows depends on the account and its settings.
-		Redis: h.Redis, Key: h.Prefix + ":poll:" + digest.Of(db.ID, s.Key),
+		Redis: h.Redis, Key: h.Prefix + ":poll:" + digest.Of(db.ID, s.Key, strconv.FormatBool(s.ReadCommitted)),
 		Database: s.Env.Database, Tracker: tracker, Marker: &db.reader,
 		Failed: func(err error) {
 			h.Faults.Report("poll", "cannot poll for writes that go round the driver, so they may show only when entries expire", "error", err)

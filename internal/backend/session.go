@@ -4,6 +4,7 @@ import (
 	"context"
 	"hash/maphash"
 	"strings"
+	"time"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/digest"
@@ -31,6 +32,9 @@ type Session struct {
 	read     invalidate.Instant
 	follower *replica.Follower
 }
+
+// Age returns the time since the session was read.
+func (s *Session) Age(now invalidate.Instant) time.Duration { return now - s.read }
 
 // ReadSession asks a connection for its state, which was old if that is not nil. The caller must leave the new
 // session's database.

@@ -24,6 +24,8 @@ type Call struct {
 	Plan      *statement.Plan
 	// doubtful is set if the names in the text may mean something else than the plan takes them to.
 	doubtful bool
+	// confined is set if it is to run in a read-only transaction of its own.
+	confined bool
 }
 
 // Understand finds the call's statement and plan, on a connection that has a Session. With current unset it makes
@@ -115,6 +117,8 @@ func (c *Conn) Change(ctx context.Context, q *Call) invalidate.Change {
 	case p.Reach > invalidate.Tagged:
 	case q.doubtful || c.session.Opaque || c.suspect && c.hidden(ctx, q):
 		change.Reach = invalidate.AllRows
+	case c.Mistyped(ctx, q):
+		change.Tags = p.Writes
 	default:
 		c.tags = p.AppendWriteTags(c.tags[:0], q.Args)
 		change.Tags = c.tags

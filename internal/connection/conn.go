@@ -70,9 +70,11 @@ type Conn struct {
 	unreadable error
 	unread     sqltext.Effects
 	altered    bool
+	// first is the session that the inner connection was dialled with, if that could be read.
+	first *backend.Session
 	// sets has the statements that have left the session unread, if all of them set constants.
 	sets []string
-	// literals is nil until a query with such literals has been sent.
+	// literals is nil until a query with such literals has been sent on the server's connection.
 	literals *literalSessions
 	// suspect is set if the connection may have temporary tables; shadowed has the relations checked since.
 	suspect  bool
@@ -177,7 +179,7 @@ func (c *Conn) hangUp() {
 	if c.altered {
 		c.unread = sqltext.Settings | sqltext.Naming
 	}
-	c.inner, c.link, c.sets, c.literals = nil, nil, nil, nil
+	c.inner, c.link, c.first, c.sets, c.literals = nil, nil, nil, nil, nil
 	c.altered, c.suspect, c.shadowed, c.locked, c.nextTx = false, !c.source.Uniform, nil, false, false
 }
 
@@ -187,6 +189,9 @@ func (c *Conn) dial(ctx context.Context) error {
 		return err
 	}
 	c.inner, c.link = inner, c.source.Link(inner)
+	if keeper, ok := c.link.(dialect.Keeper); ok {
+		c.literals, _ = (*keeper.Notes()).(*literalSessions)
+	}
 	if c.source.checker.Load() == nil {
 		checker, _ := inner.(driver.NamedValueChecker)
 		c.source.checker.Store(&checker)
@@ -198,6 +203,7 @@ func (c *Conn) dial(ctx context.Context) error {
 	err = c.readSession(ctx, true)
 	switch {
 	case err == nil:
+		c.first = c.session
 		return nil
 	case ctx.Err() != nil || !c.link.Alive():
 		c.hangUp()

@@ -17,18 +17,20 @@ var errPanicked = errors.New("cachedsql: the driver panicked")
 type Execution struct {
 	conn *Conn
 	// plan is nil on a connection whose session could not be read, where nothing is cached or tracked.
-	plan *statement.Plan
-	kind sqltext.Kind
-	tx   sqltext.Tx
+	plan      *statement.Plan
+	statement *statement.Statement
+	tx        sqltext.Tx
 	// write is set if the statement can make changes visible.
 	write *openWrite
+	// readOnly is the transaction that keeps the statement from writing, if nobody could be told that it might.
+	readOnly driver.Tx
 	// temporary was prepared for this statement's rows alone.
 	temporary driver.Stmt
 }
 
 // Read clears a query that has met no Obstacle on a connection that is awake.
 func (c *Conn) Read(q *Call) Execution {
-	return Execution{conn: c, plan: q.Plan, kind: q.Statement.Kind}
+	return Execution{conn: c, plan: q.Plan, statement: q.Statement}
 }
 
 // Exec sends the statement.
@@ -49,7 +51,8 @@ func (x *Execution) Query(ctx context.Context, q *Call) (rows driver.Rows, err e
 		}
 	}()
 	rows, x.temporary, err = c.sendQuery(ctx, q)
-	if r, ok := c.link.(dialect.Repreparer); ok && err != nil && q.Prepared == nil && x.kind == sqltext.Read && r.Reprepares(err) {
+	if r, ok := c.link.(dialect.Keeper); ok && err != nil && q.Prepared == nil &&
+		(x.plan == nil || x.statement.Kind == sqltext.Read) && r.Reprepares(err) {
 		rows, x.temporary, err = c.sendQuery(ctx, q)
 	}
 	if err != nil {
@@ -104,11 +107,15 @@ func (x *Execution) endLoan() {
 func (x *Execution) end(err error) {
 	c := x.conn
 	c.skipped = skipped{}
+	if x.readOnly != nil {
+		_ = x.readOnly.Commit() // It has only read, and ends even if it has failed or the connection has.
+	}
 	if x.write != nil {
 		c.closeWrite(x.write, err)
 	}
 	if x.plan != nil {
 		c.settleSets(err)
-		c.advance(x.tx, x.plan.Effects, x.kind, err)
+		c.advance(x.tx, x.plan.Effects, x.statement.Kind, err)
+		c.noticeDrift(x.statement)
 	}
 }

@@ -3,6 +3,7 @@ package connection
 import (
 	"math"
 
+	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/internal/statement"
 )
@@ -24,6 +25,9 @@ func (c *Conn) bindLiterals(st *statement.Statement) {
 	}
 	if c.literals == nil {
 		c.literals = new(literalSessions)
+		if keeper, ok := c.link.(dialect.Keeper); ok {
+			*keeper.Notes() = c.literals
+		}
 	}
 	sent := c.session.Hash
 	if c.unread != 0 || c.tx.changed&sqltext.Settings != 0 || c.literalsDiffer(st) {

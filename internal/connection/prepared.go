@@ -25,6 +25,8 @@ type Prepared struct {
 	inner   innerStmt
 	link    dialect.Link
 	session *backend.Session
+	// sent stays empty unless the driver has the trait LearnsTypes.
+	sent sentTypes
 }
 
 // Prepare returns a statement for the caller to close.
@@ -76,7 +78,8 @@ func (s *Prepared) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.inner, s.link, s.session = inner, c.link, nil
+	s.inner, s.link, s.session, s.sent = inner, c.link, nil, sentTypes{}
+	s.sent.computes = c.source.Traits.LearnsTypes && (s.statement == nil || computes(s.statement.Statement))
 	if c.unread&sqltext.Naming == 0 {
 		s.session = c.session
 	}

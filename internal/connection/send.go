@@ -60,6 +60,9 @@ type innerStmt interface {
 func (c *Conn) preparedFor(ctx context.Context, q *Call) (prepared innerStmt, temporary driver.Stmt, err error) {
 	if q.Prepared != nil {
 		err := q.Prepared.prepare(ctx)
+		if c.source.Traits.LearnsTypes {
+			q.Prepared.sent.note(q.Args)
+		}
 		return q.Prepared.inner, nil, err
 	}
 	if prepared, err = prepare(ctx, c.inner, q.Text); err != nil {

@@ -73,7 +73,9 @@ func (c *Conn) assume() bool {
 	if s == nil {
 		return false
 	}
-	if s.Private || !s.Dialled || s == c.session || s.Generation != s.DB.Catalog(invalidate.Now()).Generation {
+	locator, movable := c.source.Inner.(dialect.Locator)
+	if s.Private || !s.Dialled || s == c.session || s.Generation != s.DB.Catalog(invalidate.Now()).Generation ||
+		movable && !locator.Reaches(s.Database) {
 		s.DB.Leave()
 		return false
 	}
@@ -86,7 +88,7 @@ func (c *Conn) setSession(s *backend.Session) {
 	if c.session != nil {
 		c.session.DB.Leave()
 	}
-	c.session, c.unread, c.sets = s, 0, nil
+	c.session, c.unread, c.sets, c.suspect = s, 0, nil, c.suspect || s.Temporary
 	if s.ManualCommit && c.tx.status == dialect.TxIdle {
 		c.tx.status = dialect.TxUnknown
 	}

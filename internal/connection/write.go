@@ -15,6 +15,12 @@ import (
 // Approach dials, and understands a statement that is about to be sent and may write. It leaves the call without a
 // plan if the session cannot be read, which only a statement that does not look like a write gets past.
 func (c *Conn) Approach(ctx context.Context, q *Call) error {
+	if r, ok := c.source.Dialect.(dialect.Rewriter); ok && r.Rewrites(q.Args) {
+		unknown := Call{Text: "anything", Now: q.Now} // No grammar has this text.
+		err := c.Approach(ctx, &unknown)
+		q.Statement, q.Plan = unknown.Statement, unknown.Plan
+		return err
+	}
 	if err := c.Wake(ctx); err != nil {
 		return err
 	}
@@ -38,7 +44,8 @@ func (c *Conn) Approach(ctx context.Context, q *Call) error {
 // retrySession is for a connection whose session has never been read. If it still cannot be, a write is refused:
 // others may be caching from this database, and there is no telling which one it is.
 func (c *Conn) retrySession(ctx context.Context, q *Call) error {
-	writes := sqltext.Analyze(q.Text, c.source.Traits.Syntax).Kind >= sqltext.Write
+	st := sqltext.Analyze(q.Text, c.source.Traits.Syntax)
+	writes := st.Kind >= sqltext.Write
 	// Another failure would abort a transaction.
 	if c.streams == 0 && (writes || c.txStatus(ctx, false) == dialect.TxIdle) && c.readSession(ctx, false) == nil {
 		return nil
@@ -48,6 +55,7 @@ func (c *Conn) retrySession(ctx context.Context, q *Call) error {
 			"check that the server is a supported one: %w", c.unreadable)
 	}
 	// The call will go untracked.
+	q.confined = st.Kind == sqltext.Read && len(st.Tables)+len(st.Calls) > 0 && c.canConfine(st)
 	c.altered, c.suspect = true, true
 	c.tx = transaction{status: dialect.TxUnknown, changed: sqltext.Settings | sqltext.Naming}
 	return nil
@@ -57,10 +65,11 @@ func (c *Conn) retrySession(ctx context.Context, q *Call) error {
 // are open by the time that it returns.
 func (c *Conn) Open(ctx context.Context, q *Call, change *invalidate.Change) (x Execution, err error) {
 	if q.Plan == nil {
-		return Execution{conn: c}, nil
+		x.conn = c
+		return x, x.confine(ctx, q)
 	}
 	x = c.Read(q)
-	if x.tx = q.Plan.Tx; x.kind == sqltext.Unknown {
+	if x.tx = q.Plan.Tx; q.Statement.Kind == sqltext.Unknown {
 		x.tx = sqltext.TxUnclear
 	}
 	if change.Reach != invalidate.Nothing && q.Plan.Effects&sqltext.Recalls == 0 {
@@ -68,16 +77,20 @@ func (c *Conn) Open(ctx context.Context, q *Call, change *invalidate.Change) (x 
 	}
 	c.tx.pending.Add(change)
 
-	switch inTx := c.tx.status == dialect.TxOpen || c.tx.status == dialect.TxFailed; {
+	inTx := c.tx.status == dialect.TxOpen || c.tx.status == dialect.TxFailed
+	switch {
 	case x.tx == sqltext.TxRollback || x.tx == sqltext.TxNone && change.Reach == invalidate.Nothing:
 	case x.tx == sqltext.TxNone && inTx && q.Plan.Immediate:
 		x.write, err = c.announce(ctx, q, change)
 	case x.tx != sqltext.TxNone || !inTx:
 		x.write, err = c.announce(ctx, q, &c.tx.pending)
 	}
-	if err != nil && x.kind == sqltext.Read && q.Plan.Blind && c.link.Alive() && ctx.Err() == nil {
+	if err != nil && q.Statement.Kind == sqltext.Read && q.Plan.Blind && c.link.Alive() && ctx.Err() == nil {
 		// It counts as a write only for want of a catalog. A server with no connection to spare must still be readable.
-		err = nil
+		// In a transaction, what it may write is pending, and the commit has to answer for that.
+		if q.confined = c.canConfine(q.Statement.Statement) && !c.session.ManualCommit; q.confined || inTx {
+			err = x.confine(ctx, q)
+		}
 	}
 	if err == nil {
 		sets := c.setsWith(q)
@@ -88,6 +101,20 @@ func (c *Conn) Open(ctx context.Context, q *Call, change *invalidate.Change) (x 
 		c.endTx()
 	}
 	return x, err
+}
+
+// canConfine reports whether a transaction round a query would go unnoticed. One ends LOCK TABLES, and leaves
+// nothing to recall.
+func (c *Conn) canConfine(st *sqltext.Statement) bool {
+	return c.tx.status == dialect.TxIdle && c.streams == 0 && !c.locked && st.Effects&sqltext.Recalls == 0
+}
+
+// confine has the server refuse any write by a view or function of the call's.
+func (x *Execution) confine(ctx context.Context, q *Call) (err error) {
+	if q.confined {
+		x.readOnly, err = beginTx(ctx, x.conn.inner, driver.TxOptions{ReadOnly: true})
+	}
+	return err
 }
 
 type openWrite struct {

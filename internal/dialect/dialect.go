@@ -48,6 +48,8 @@ type Traits struct {
 	Rebinds bool
 	// FreeTxStatus is set if Link.TxStatus normally sends nothing, so that it can be asked every time.
 	FreeTxStatus bool
+	// LearnsTypes is set if a prepared statement may convert its arguments to the types of earlier ones.
+	LearnsTypes bool
 }
 
 // Settings are the user's options that a dialect acts on.
@@ -110,6 +112,8 @@ type Session struct {
 	Replica bool
 	// Opaque is set if a write may reach tables that the catalog does not show, as by a temporary trigger.
 	Opaque bool
+	// Temporary is set if the connection may have temporary tables that no statement has announced.
+	Temporary bool
 	// ManualCommit is set if a transaction is open again after COMMIT, as with autocommit=0.
 	ManualCommit bool
 	// ReadCommitted is set if, in a transaction at the default level, each query sees the latest commits.
@@ -156,9 +160,35 @@ type Scanner interface {
 	Scan(link func(dial bool) (Link, error), column *codec.Column, value driver.Value, dest any) error
 }
 
-// Repreparer is implemented by a Link whose driver keeps prepared statements of its own, which DDL can outdate.
-// GORM's migrator avoids them only if it knows the driver's name.
-type Repreparer interface {
+// Rewriter is implemented by a Dialect whose driver lets an argument replace the statement.
+type Rewriter interface {
+	// Rewrites reports whether these arguments may make a statement do something else than its text says.
+	Rewrites(args []driver.NamedValue) bool
+}
+
+// Locator is implemented by a connector whose DSN can come to name another database while the old one lives on.
+type Locator interface {
+	// Reaches reports, without dialling, whether a new connection would be on this Session.Database.
+	Reaches(database string) bool
+}
+
+// Drifter is implemented by a Link whose server can change a session's settings with no statement from it.
+type Drifter interface {
+	// Drifted reports, without sending anything, whether the server has told of a change since Session. It does
+	// not tell of every setting.
+	Drifted() bool
+}
+
+// Keeper is implemented by a Link whose driver keeps statements prepared, which DDL and settings can outdate.
+type Keeper interface {
 	// Reprepares reports whether a query failed, without running, on such a statement, and may be sent again.
+	// GORM's migrator avoids them only if it knows the driver's name.
 	Reprepares(err error) bool
+	// Notes returns a place that lasts as long as those statements. Over a pool, that is longer than the Link.
+	Notes() *any
+	// KeptTypes returns the types of the parameters in each form of the text that the driver keeps and may use.
+	// It sends nothing, and reports false if it cannot tell.
+	KeptTypes(text string) (kept [][]uint32, ok bool)
+	// FreshTypes returns the types that preparing the text now would give. Its failure spares the transaction.
+	FreshTypes(ctx context.Context, text string) ([]uint32, error)
 }

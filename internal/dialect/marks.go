@@ -12,7 +12,8 @@ import (
 type Mark struct {
 	// A committed write changes both Rows and Commits. Other things may change one of them.
 	Rows, Commits uint64
-	// Definition changes with the relation's definition, the account's privileges and users' routines.
+	// Definition changes with the relation's definition, the account's privileges and users' routines. If the Link
+	// is a Drifter, it also changes with the session's settings.
 	Definition uint64
 }
 

@@ -96,6 +96,8 @@ var texts = map[string]Text{
 		"Close rows before the next query on the same connection."},
 	"session changed": {"Its connection's settings had changed and could not be read just then.",
 		"Put settings in the DSN, or change them outside transactions."},
+	"prepared for other types": {"Its connection has it prepared for other types of arguments than a new one would.",
+		"On MySQL give each parameter of a prepared statement one Go type. On PostgreSQL it ends with the connection: set SetConnMaxLifetime."},
 	"temporary table":       {"A temporary table hides one of its tables on this connection.", "Give the temporary table a name of its own."},
 	"temporary child table": {"A temporary table of this connection inherits from a lasting one.", "Drop the temporary table when it is done with."},
 	"replica":               {"Values of Fetch are not cached through a replica's handle.", "Use the primary's handle for them."},

@@ -33,6 +33,8 @@ type Statement struct {
 	LiteralSlot uint8
 	// Accepted is set once the database has prepared the text.
 	Accepted atomic.Pointer[Acceptance]
+	// Types is set once a connection has had reason to ask for them.
+	Types atomic.Pointer[Types]
 
 	plan atomic.Pointer[Plan]
 }
@@ -41,6 +43,12 @@ type Statement struct {
 type Acceptance struct {
 	Generation uint64
 	Inputs     int
+}
+
+// Types are those that the database gives a text's parameters under one generation of the catalog.
+type Types struct {
+	Generation uint64
+	Params     []uint32
 }
 
 // Recalls reports whether the statement asks about the one before, so that none of ours may come between.
