@@ -134,12 +134,12 @@ func (c *Cache) connect(ctx context.Context) (*conn, error) {
 	if err := c.retain(); err != nil {
 		return nil, err
 	}
-	real, err := c.source.Connect(ctx)
+	live, err := c.source.Connect(ctx)
 	if err != nil {
 		_ = c.release() // The dial's error is the one to report.
 		return nil, err
 	}
-	return &conn{cache: c, real: real}, nil
+	return &conn{cache: c, live: live}, nil
 }
 
 // reloadPool is only for reloads, which close waits for.
@@ -163,9 +163,9 @@ func (c *Cache) hold(ctx context.Context) (*backend.Session, error) {
 	if s != nil {
 		return s, nil
 	}
-	real, err := c.source.Connect(ctx)
+	live, err := c.source.Connect(ctx)
 	if err == nil {
-		_ = real.Close() // It has run none of the user's statements.
+		_ = live.Close() // It has run none of the user's statements.
 		if s = c.source.Baseline(); s != nil {
 			return s, nil
 		}

@@ -27,7 +27,7 @@ var _ interface {
 // A conn is what database/sql pools. It never calls a conn, its statements or its rows from two goroutines at once.
 type conn struct {
 	cache  *Cache
-	real   *connection.Conn
+	live   *connection.Conn
 	closed bool
 
 	// These are reused from call to call.
@@ -67,17 +67,17 @@ func (c *conn) Exec(text string, args []driver.Value) (driver.Result, error) {
 	return c.ExecContext(context.Background(), text, dialect.Named(args))
 }
 
-func (c *conn) CheckNamedValue(arg *driver.NamedValue) error { return c.real.CheckNamedValue(arg) }
-func (c *conn) Ping(ctx context.Context) error               { return c.real.Ping(ctx) }
-func (c *conn) ResetSession(ctx context.Context) error       { return c.real.ResetSession(ctx) }
-func (c *conn) IsValid() bool                                { return c.real.IsValid() }
+func (c *conn) CheckNamedValue(arg *driver.NamedValue) error { return c.live.CheckNamedValue(arg) }
+func (c *conn) Ping(ctx context.Context) error               { return c.live.Ping(ctx) }
+func (c *conn) ResetSession(ctx context.Context) error       { return c.live.ResetSession(ctx) }
+func (c *conn) IsValid() bool                                { return c.live.IsValid() }
 
 func (c *conn) Close() error {
 	if c.closed {
 		return nil
 	}
 	c.closed = true
-	return cmp.Or(c.real.Close(), c.cache.release())
+	return cmp.Or(c.live.Close(), c.cache.release())
 }
 
 // Unwrap returns the inner driver's connection from the one that [database/sql.Conn.Raw] hands out. The cache

@@ -49,7 +49,7 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (*Explan
 		return nil, err
 	}
 	defer func() { _ = cn.Close() }() // It has run none of the user's statements.
-	switch s := cn.real.Session(); {
+	switch s := cn.live.Session(); {
 	case s == nil:
 		return nil, errors.New("cachedsql: cannot explain, because the session could not be read")
 	case s.Private:
@@ -60,14 +60,14 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (*Explan
 	if q.Args, err = cn.convert(args); err != nil {
 		return nil, err
 	}
-	if err := cn.real.UnderstandQuery(ctx, &q.Call, true); err != nil {
+	if err := cn.live.UnderstandQuery(ctx, &q.Call, true); err != nil {
 		return nil, err
 	}
 	x := &Explanation{Shape: q.Statement.Shape, Reason: cn.admit(ctx, q)}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	change, env := cn.real.Change(ctx, &q.Call), &cn.real.Session().Env
+	change, env := cn.live.Change(ctx, &q.Call), &cn.live.Session().Env
 	describe := func(d plan.Description) []Tag {
 		if len(args) == 0 && hasPlaceholder(q.Statement.Statement) {
 			d.Advice = []string{"Give an argument for each placeholder. Without them, these tags may be wider than the real ones."}

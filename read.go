@@ -21,8 +21,8 @@ func (c *conn) query(ctx context.Context, q *call) (rows driver.Rows, err error)
 		defer func() { sources.SpoilUnless(rows != nil) }()
 	}
 	bypass := lookup.SchemaMoved
-	for attempt := 0; bypass == lookup.SchemaMoved && attempt < attempts && c.real.Session() != nil; attempt++ {
-		if err = c.real.UnderstandQuery(ctx, &q.Call, attempt > 0); err != nil {
+	for attempt := 0; bypass == lookup.SchemaMoved && attempt < attempts && c.live.Session() != nil; attempt++ {
+		if err = c.live.UnderstandQuery(ctx, &q.Call, attempt > 0); err != nil {
 			break
 		}
 		if bypass = c.admit(ctx, q); bypass != "" {
@@ -46,10 +46,10 @@ func (c *conn) query(ctx context.Context, q *call) (rows driver.Rows, err error)
 func (c *conn) admit(ctx context.Context, q *call) (bypass string) {
 	s, st, opts := &q.search, q.Statement, &c.cache.opts
 	s.DB = nil
-	if bypass = c.real.Obstacle(ctx, &q.Call, s.Hints.Scope != ""); bypass != "" {
+	if bypass = c.live.Obstacle(ctx, &q.Call, s.Hints.Scope != ""); bypass != "" {
 		return bypass
 	}
-	s.Tiers, s.DB, s.Shape = c.cache.tiers, c.real.Session().DB, st.Usage
+	s.Tiers, s.DB, s.Shape = c.cache.tiers, c.live.Session().DB, st.Usage
 	s.Identity, s.Query, s.Tables, s.Generation = st.Identity, st.Text, q.Plan.Reads, q.Plan.Generation
 
 	switch s.Hints.Add(&st.Hints); {
@@ -66,8 +66,8 @@ func (c *conn) admit(ctx context.Context, q *call) (bypass string) {
 		return bypass
 	}
 	s.Key, s.Hash = c.key, memoryKey(st.Hash, c.key)
-	s.TTL, s.Alone = cmp.Or(s.Hints.TTL, opts.TTL), c.real.InTransaction()
-	s.Reloadable = c.real.Reproducible() && !q.Plan.Scoped
+	s.TTL, s.Alone = cmp.Or(s.Hints.TTL, opts.TTL), c.live.InTransaction()
+	s.Reloadable = c.live.Reproducible() && !q.Plan.Scoped
 	if s.Hints.Background && s.Hints.Sources == nil && !s.Reloadable {
 		return "row-level security" // It began after the hit, and this connection lacks the scope's settings.
 	}
@@ -84,7 +84,7 @@ func (c *conn) serve(ctx context.Context, q *call, e *lookup.Entry) (driver.Rows
 	if s.Due(e) {
 		c.reload(ctx, q, e)
 	}
-	c.real.Skip(&q.Call)
+	c.live.Skip(&q.Call)
 	return c.replay(&e.Result, nil), nil
 }
 
@@ -105,14 +105,18 @@ func (c *conn) miss(ctx context.Context, q *call) (rows driver.Rows, bypass stri
 
 // wake dials, and checks the key and the plan, which came from what the connection was thought to be.
 func (c *conn) wake(ctx context.Context, q *call) (bypass string, err error) {
-	if err := c.real.Wake(ctx); err != nil {
+	if err := c.live.Wake(ctx); err != nil {
 		return "", err
 	}
-	s, session := &q.search, c.real.Session()
-	if session.Identity != s.Identity || session.DB != s.DB || q.Now >= q.Plan.Expires || c.real.Obstacle(ctx, &q.Call, s.Hints.Scope != "") != "" {
+	c.live.AgeSession(q.Now)
+	s, session := &q.search, c.live.Session()
+	if session.Identity != s.Identity || session.DB != s.DB || q.Now >= q.Plan.Expires || c.live.Obstacle(ctx, &q.Call, s.Hints.Scope != "") != "" {
 		return lookup.SchemaMoved, nil
 	}
-	return "", nil
+	if c.live.Mistyped(ctx, &q.Call) {
+		bypass, err = "prepared for other types", ctx.Err()
+	}
+	return bypass, err
 }
 
 // fill stores the result if it turns out complete and small enough.
@@ -126,11 +130,14 @@ func (c *conn) fill(ctx context.Context, q *call) (driver.Rows, error) {
 	}
 	s.Queried(invalidate.Now()-sent, !rows.closed)
 	s.DB.Poller.Watch(q.Plan.Relations, sent+s.TTL) // Views have no tags.
-	if rows.complete() {
+	switch {
+	case c.live.Drifted():
+		s.Hints.Sources.Spoil()
+	case rows.complete():
 		tags := q.Plan.ReadTags(q.Args, rows.read)
 		s.Depends(tags)
 		s.Keep(sent, rows.read, tags)
-	} else {
+	default:
 		c.dependsUnseen(q)
 	}
 	return rows.resume(), nil
@@ -138,7 +145,7 @@ func (c *conn) fill(ctx context.Context, q *call) (driver.Rows, error) {
 
 // readAhead runs a cacheable query and reads its result, because callers often stop before the end.
 func (c *conn) readAhead(ctx context.Context, q *call) (*stream, error) {
-	rows, err := c.run(ctx, q, c.real.Read(&q.Call))
+	rows, err := c.run(ctx, q, c.live.Read(&q.Call))
 	if err == nil {
 		rows.readAhead(c.cache.opts.MaxResultBytes, q.search.Hints.MaxRows)
 	}

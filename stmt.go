@@ -21,7 +21,7 @@ type stmt struct {
 }
 
 func (c *conn) PrepareContext(ctx context.Context, text string) (driver.Stmt, error) {
-	prepared, err := c.real.Prepare(ctx, text)
+	prepared, err := c.live.Prepare(ctx, text)
 	if err != nil {
 		return nil, err
 	}

@@ -36,4 +36,4 @@ func (t *tx) Commit() error {
 	return x.Commit(t.inner)
 }
 
-func (t *tx) Rollback() error { return t.conn.real.Rollback(t.inner) }
+func (t *tx) Rollback() error { return t.conn.live.Rollback(t.inner) }

@@ -25,7 +25,7 @@ func (c *conn) exec(ctx context.Context, q *call) (result driver.Result, err err
 // begin understands and opens any statement whose result is not stored. If that turns out to be a read, it has
 // bypassed the cache for the reason given.
 func (c *conn) begin(ctx context.Context, q *call, bypass string) (x connection.Execution, err error) {
-	if err := c.real.Approach(ctx, &q.Call); err != nil {
+	if err := c.live.Approach(ctx, &q.Call); err != nil {
 		return x, err
 	}
 	var change invalidate.Change
@@ -33,17 +33,19 @@ func (c *conn) begin(ctx context.Context, q *call, bypass string) (x connection.
 		s.Hints.Sources.Spoil()
 	} else {
 		st := q.Statement
-		switch s.Shape, change = st.Usage, c.real.Change(ctx, &q.Call); {
+		switch s.Shape, change = st.Usage, c.live.Change(ctx, &q.Call); {
 		case change.Reach != invalidate.Nothing:
 			c.cache.report(ctx, s, usage.Write, "")
 			s.Shape.Wrote(q.Now, &change)
 			s.Hints.Sources.Spoil()
 		case st.Kind == sqltext.Read:
 			c.cache.report(ctx, s, usage.Bypass, bypass)
-			c.dependsUnseen(q)
+			if c.dependsUnseen(q); s.Hints.Sources != nil && c.live.Mistyped(ctx, &q.Call) {
+				s.Hints.Sources.Spoil()
+			}
 		case st.Kind == sqltext.Harmless && len(st.Tables)+len(st.Calls) > 0:
 			s.Hints.Sources.Spoil()
 		}
 	}
-	return c.real.Open(ctx, &q.Call, &change)
+	return c.live.Open(ctx, &q.Call, &change)
 }

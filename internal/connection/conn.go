@@ -75,9 +75,11 @@ type Conn struct {
 	unreadable error
 	unread     sqltext.Effects
 	altered    bool
+	// first is the session that the inner connection was dialled with, if that could be read.
+	first *backend.Session
 	// sets has the statements that have left the session unread, if all of them set constants.
 	sets []string
-	// literals is nil until a query with such literals has been sent.
+	// literals is nil until a query with such literals has been sent on the server's connection.
 	literals *literalSessions
 	// suspect is set if the connection may have temporary tables; shadowed has the relations checked since.
 	suspect  bool
@@ -180,7 +182,7 @@ func (c *Conn) hangUp() {
 	if c.altered {
 		c.unread = sqltext.Settings | sqltext.Naming
 	}
-	c.inner, c.link, c.sets, c.literals = nil, nil, nil, nil
+	c.inner, c.link, c.first, c.sets, c.literals = nil, nil, nil, nil, nil
 	c.altered, c.suspect, c.shadowed, c.locked, c.nextTx = false, !c.source.Uniform, nil, false, false
 }
 
@@ -193,6 +195,9 @@ func (c *Conn) dial(ctx context.Context) error {
 	checker, _ := inner.(driver.NamedValueChecker)
 	c.checker = checker
 	c.source.checker.CompareAndSwap(nil, &checker)
+	if keeper, ok := c.link.(dialect.Keeper); ok {
+		c.literals, _ = (*keeper.Notes()).(*literalSessions)
+	}
 	if !c.source.Uniform {
 		c.tx.status = dialect.TxUnknown // A hook may have begun one.
 	}
@@ -200,6 +205,7 @@ func (c *Conn) dial(ctx context.Context) error {
 	err = c.readSession(ctx, true)
 	switch {
 	case err == nil:
+		c.first = c.session
 		return nil
 	case ctx.Err() != nil || !c.link.Alive():
 		c.hangUp()
