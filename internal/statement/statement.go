@@ -3,8 +3,6 @@ package statement
 
 import (
 	"hash/maphash"
-	"math"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -104,17 +102,4 @@ func (c *Cache) Get(s *backend.Session, text string) *Statement {
 		c.kept.Set(hash, st)
 	}
 	return st
-}
-
-func literalSlot(st *sqltext.Statement) uint8 {
-	if st.Kind != sqltext.Read {
-		return 0
-	}
-	lexer := sqltext.NewLexer(st.Text, st.Syntax)
-	for token := lexer.Next(); token.Kind != sqltext.End; token = lexer.Next() {
-		if token.Kind == sqltext.String && strings.ContainsAny(token.Text, `0123456789\`) {
-			return 1 + uint8(maphash.String(seed, st.Text)%math.MaxUint8)
-		}
-	}
-	return 0
 }

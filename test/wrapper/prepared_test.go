@@ -227,3 +227,20 @@ func TestAnArgumentThatRewritesTheStatement(t *testing.T) {
 	}
 	cached(t, db, 4, price)
 }
+
+func TestAConstantThatAPlanHasPrinted(t *testing.T) {
+	db := shop(t, testenv.PostgreSQL(t)).OpenCached(t)
+	first, fresh := pin(t, db), pin(t, db)
+	exec(t, fresh, "SET extra_float_digits = -10")
+	for _, c := range []struct {
+		constant    string
+		long, short int
+	}{{"(1 / 3::float8)::text", 18, 7}, {"CAST(sqrt(2) AS varchar)", 18, 6}, {"'' || pi()", 17, 6}} {
+		query := "SELECT max(length(" + c.constant + ")) FROM item"
+		exec(t, first, "RESET extra_float_digits")
+		want(t.Context(), t, first, c.long, query)
+		exec(t, first, "SET extra_float_digits = -10")
+		number(t, first.QueryRowContext(t.Context(), query))
+		cachedOn(t, db, fresh, c.short, query)
+	}
+}
