@@ -37,7 +37,6 @@ type binlog struct {
 	group, straddling invalidate.Change
 	groupID           uint64
 	firstFile         bool
-	exposure          exposure
 }
 
 func connectBinlog(ctx context.Context, f *follower, tags *tagger) (stream, error) {

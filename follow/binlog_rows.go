@@ -44,10 +44,7 @@ func (b *binlog) rows(ctx context.Context, e *replication.RowsEvent) (all invali
 	op := rowOps[e.Type()]
 	name := catalog.Name{Schema: b.fold(string(e.Table.Schema)), Name: b.fold(string(e.Table.Table))}
 	if name.Schema != b.tags.session.Env.Home {
-		if op == sqltext.Insert {
-			return all, nil
-		}
-		return b.exposed(ctx)
+		return all, nil // No table is cached that a cascade from there can reach.
 	}
 	r, err := b.tags.relation(ctx, name)
 	if err != nil {
@@ -110,43 +107,4 @@ func binlogCell(column *catalog.Column, value any) cell {
 		return cell{known, v.Int() & column.Max}
 	}
 	return cell{known, opaque{fmt.Sprint(value)}}
-}
-
-// exposure is what an update or a delete in another schema may change in ours, by the actions of foreign keys.
-type exposure struct {
-	change     invalidate.Change
-	generation uint64
-	loaded     bool
-}
-
-// exposed goes by our own schema's keys, since the account need not see the others.
-func (b *binlog) exposed(ctx context.Context) (invalidate.Change, error) {
-	if b.exposure.loaded && b.exposure.generation == b.tags.loaded {
-		return b.exposure.change, nil
-	}
-	children, err := query(ctx, b.db, "SELECT TABLE_NAME, REFERENCED_TABLE_SCHEMA FROM information_schema.KEY_COLUMN_USAGE "+
-		"WHERE TABLE_SCHEMA = DATABASE() AND REFERENCED_TABLE_SCHEMA IS NOT NULL")
-	if err != nil {
-		return invalidate.Change{}, fmt.Errorf("listing foreign keys: %w", err)
-	}
-	var all invalidate.Change
-	home := b.tags.session.Env.Home
-	for _, child := range children {
-		if b.fold(child[1]) == home {
-			continue
-		}
-		r, err := b.tags.relation(ctx, catalog.Name{Schema: home, Name: b.fold(child[0])})
-		if err != nil {
-			return all, err
-		}
-		for _, op := range []sqltext.Op{sqltext.Update, sqltext.Delete} {
-			change, err := b.tags.row(ctx, r, op, nil, nil)
-			if err != nil {
-				return all, err
-			}
-			all.Add(&change)
-		}
-	}
-	b.exposure = exposure{all, b.tags.loaded, true}
-	return all, nil
 }

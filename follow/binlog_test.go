@@ -23,7 +23,12 @@ var binlogBehaviours = []behaviour{
 		s.write("CREATE TABLE depot (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES "+other.Name+".region (id) ON DELETE CASCADE)", "INSERT INTO depot VALUES (1)")
 		s.keeps([]string{counter1}, func(round int) {
 			s.write(fmt.Sprintf("INSERT INTO %s.region VALUES (%d)", other.Name, round+1), fmt.Sprintf("INSERT INTO depot VALUES (%d)", round+1))
-			s.shows([]string{"SELECT id FROM depot ORDER BY id"}, fmt.Sprintf("DELETE FROM %s.region WHERE id = %d", other.Name, round))
+			const depots = "SELECT id FROM depot ORDER BY id"
+			s.look(depots)
+			s.write(fmt.Sprintf("DELETE FROM %s.region WHERE id = %d", other.Name, round))
+			if got, hit := s.look(depots); hit || got != s.read(s.plain, depots) {
+				s.Errorf("straight after the cascade: %s, hit %t", got, hit)
+			}
 		})
 	}},
 	{"a new file and TRUNCATE leave other tables cached", "m", func(s *scene) {

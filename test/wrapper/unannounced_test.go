@@ -38,8 +38,9 @@ func TestAReloadOfTheConfiguration(t *testing.T) {
 	})
 
 	t.Run("one that it does not, on a connection that only hits", func(t *testing.T) {
-		const digits = "SELECT length((id / 30::float8)::text) FROM item WHERE id = 10"
+		const digits = "SELECT length(share::text) FROM third"
 		d := shop(t, server)
+		d.Exec(t, "CREATE TABLE third AS SELECT 1 / 3::float8 AS share")
 		db := d.OpenCached(t)
 		follows, stays := pin(t, db), pin(t, db)
 		exec(t, stays, "SET extra_float_digits = 1")
