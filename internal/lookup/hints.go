@@ -26,7 +26,7 @@ type Hints struct {
 	Sources *Sources
 }
 
-// WhenAsked, as a Refresh, stands for the start of each search.
+// WhenAsked is the Refresh that stands for the start of each search.
 const WhenAsked invalidate.Instant = math.MaxInt64
 
 type hintsKey struct{}
