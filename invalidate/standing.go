@@ -132,7 +132,7 @@ func (l *load) pays(now Instant, readCost time.Duration) bool {
 	}
 	tolerated := float64(loadWindow) / 20
 	// A write turns some reads into misses. The rest count double, because a writer's wait loads no server.
-	const missesPerWrite = 4
+	const missesPerWrite = 6
 	cost, gain := l.writes*float64(l.overhead), 2*(l.reads-missesPerWrite*l.writes)*float64(readCost)
 	return cost < max(tolerated, gain)
 }

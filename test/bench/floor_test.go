@@ -26,7 +26,7 @@ func floorOf(db *sql.DB, query string, args ...any) *sql.DB {
 		f.rows = append(f.rows, row)
 	}
 	check(rows.Err())
-	return pooled(sql.OpenDB(f))
+	return roomy(sql.OpenDB(f))
 }
 
 func (f *floor) Connect(context.Context) (driver.Conn, error)                 { return f, nil }

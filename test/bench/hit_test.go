@@ -76,12 +76,11 @@ func BenchmarkHits(b *testing.B) {
 	for _, s := range allServers(b) {
 		d := seeded(b, s)
 		plain := pooled(d.Open(b))
-		memory := pooled(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB")...))
-		shared := pooled(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB", "cache_memory=0")...))
-
 		for _, c := range []struct{ rows, keys, goroutines int }{
 			{1, 1, 1}, {1, 1000, 1}, {1, 1000, 64}, {1, 1000, 256}, {100, 1, 1}, {100, 1000, 64}, {accounts, 1, 1},
 		} {
+			memory := roomy(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB")...))
+			shared := roomy(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB", "cache_memory=0")...))
 			query, from := listing(d, c.rows)
 			args, keys := make([][]any, c.keys), make([]string, c.keys)
 			for i := range args {
@@ -99,14 +98,15 @@ func BenchmarkHits(b *testing.B) {
 			if s.Family == sqltext.SQLite { // It has no shared tier.
 				hitShare = watchHits(memory)
 			}
-			t := race(c.goroutines, on(floorOf(plain, query, args[0]...)), on(memory), on(shared),
-				func() { lookAside(client, keys[rand.N(c.keys)]) }, on(plain))
+			floor := floorOf(plain, query, args[0]...)
+			t := race(c.goroutines, on(floor), on(memory), on(shared), func() { lookAside(client, keys[rand.N(c.keys)]) }, on(plain))
 			redisHit, redisGain := t[2].String(), t[3].over(t[2])
 			if s.Family == sqltext.SQLite {
 				redisHit, redisGain = "-", "-"
 			}
 			out.row(s.Name, c.rows, c.keys, c.goroutines, t[0], t[1], redisHit, t[3], t[4],
 				t[1].over(t[0]), fmt.Sprintf("%.1f", t[1].allocs-t[0].allocs), t[4].over(t[1]), redisGain, hitShare())
+			done(floor, memory, shared)
 		}
 	}
 }
@@ -122,7 +122,7 @@ func BenchmarkWide(b *testing.B) {
 	out := newTable(b, "Hits, 40 columns", "database", "rows", "floor", "hit", "plain", "hit/floor", "plain/hit")
 	for _, s := range allServers(b) {
 		d := seeded(b, s)
-		plain, cached := pooled(d.Open(b)), pooled(d.OpenCached(b, onRedis(b, "cache_max_result=48MiB", "cache_memory=256MiB")...))
+		plain := pooled(d.Open(b))
 		query := d.Rebind("SELECT " + strings.Repeat("email, balance, ", width/2-1) + "name, id FROM account WHERE id <= ?")
 		dest := make([]any, 0, width)
 		for range width / 2 {
@@ -138,7 +138,9 @@ func BenchmarkWide(b *testing.B) {
 					check(rows.Err())
 				}
 			}
-			t := race(1, on(floorOf(plain, query, count)), on(cached), on(plain))
+			floor, cached := floorOf(plain, query, count), d.OpenCached(b, onRedis(b, "cache_max_result=48MiB", "cache_memory=256MiB")...)
+			t := race(1, on(floor), on(cached), on(plain))
+			done(floor, cached)
 			out.row(s.Name, count, t[0], t[1], t[2], t[1].over(t[0]), t[2].over(t[1]))
 		}
 	}

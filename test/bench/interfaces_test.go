@@ -18,7 +18,7 @@ import (
 
 // An ask is one query, to be made through several interfaces.
 type ask struct {
-	b     *testing.B
+	ctx   context.Context
 	d     *testenv.Database
 	rows  int
 	query string
@@ -34,14 +34,14 @@ var interfaces = []struct {
 	{"Query", func(q ask, db *sql.DB) func() { return func() { drain(db.Query(q.query, q.args...)) } }},
 	{"QueryRow", func(q ask, db *sql.DB) func() { return func() { new(account).scan(db.QueryRow(q.query, q.args...)) } }},
 	{"cancellable context", func(q ask, db *sql.DB) func() {
-		return func() { drain(db.QueryContext(q.b.Context(), q.query, q.args...)) }
+		return func() { drain(db.QueryContext(q.ctx, q.query, q.args...)) }
 	}},
 	{"prepared", func(q ask, db *sql.DB) func() {
 		prepared := must(db.Prepare(q.query))
 		return func() { drain(prepared.Query(q.args...)) }
 	}},
 	{inTransaction, func(q ask, db *sql.DB) func() {
-		tx := must(db.BeginTx(q.b.Context(), &sql.TxOptions{Isolation: sql.LevelReadCommitted}))
+		tx := must(db.BeginTx(q.ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted}))
 		return func() { drain(tx.Query(q.query, q.args...)) }
 	}},
 	{"sqlx", func(q ask, db *sql.DB) func() {
@@ -69,11 +69,12 @@ func BenchmarkInterfaces(b *testing.B) {
 		append(sizeHeadings("database", "interface"), "hit share")...)
 	for _, s := range allServers(b) {
 		d := seeded(b, s)
-		plain, cached := pooled(d.Open(b)), pooled(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB")...))
+		plain := pooled(d.Open(b))
 		for _, way := range interfaces {
 			if way.name == inTransaction && s.Family == sqltext.SQLite {
 				continue // Its transactions get no hits.
 			}
+			cached := roomy(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB")...))
 			cells, hitShare := []any{s.Name, way.name}, watchHits(cached)
 			for _, size := range sizes {
 				if way.name == inTransaction && size.goroutines > 1 {
@@ -81,12 +82,17 @@ func BenchmarkInterfaces(b *testing.B) {
 					continue
 				}
 				query, from := listing(d, size.rows)
-				q := ask{b, d, size.rows, query, from(1)}
-				t := raceFor(20*time.Millisecond, 15, size.goroutines,
-					way.on(q, floorOf(plain, query, q.args...)), way.on(q, cached), way.on(q, plain))
+				ctx, cancel := context.WithCancel(b.Context())
+				q := ask{ctx, d, size.rows, query, from(1)}
+				floor := floorOf(plain, query, q.args...)
+				way.on(q, cached)() // A crowd on a cold entry would dial.
+				t := raceFor(20*time.Millisecond, 15, size.goroutines, way.on(q, floor), way.on(q, cached), way.on(q, plain))
+				cancel() // It ends the transactions.
+				done(floor)
 				cells = append(cells, fmt.Sprintf("%s (%.0fx)", t[1].over(t[0]), t[2].nanos/t[1].nanos))
 			}
 			out.row(append(cells, hitShare())...)
+			done(cached)
 		}
 	}
 }
@@ -96,7 +102,7 @@ func BenchmarkFetch(b *testing.B) {
 	out := newTable(b, "A Fetch that hits (and building over that), by rows x goroutines", sizeHeadings("database", "value")...)
 	for _, s := range allServers(b) {
 		d := seeded(b, s)
-		db := pooled(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB")...))
+		db := roomy(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB")...))
 		out.row(fetchRow(d, db, "string", func(accounts iter.Seq[*account]) string {
 			var page strings.Builder
 			for a := range accounts {
@@ -110,6 +116,7 @@ func BenchmarkFetch(b *testing.B) {
 			}
 			return list
 		})...)
+		done(db)
 	}
 }
 

@@ -73,6 +73,21 @@ func pooled(db *sql.DB) *sql.DB {
 	return db
 }
 
+// roomy gives each goroutine a connection. Once some have to queue for one, database/sql falls into a slower way of
+// handing them on, by chance, and that would be what is measured. It is for handles that need no real connection.
+func roomy(db *sql.DB) *sql.DB {
+	db.SetMaxOpenConns(256)
+	db.SetMaxIdleConns(256)
+	return db
+}
+
+// done closes handles, so that collecting their rows does not fall into later turns.
+func done(handles ...*sql.DB) {
+	for _, db := range handles {
+		check(db.Close())
+	}
+}
+
 func stats(db *sql.DB) cachedsql.Stats {
 	cache, _ := cachedsql.From(db)
 	return cache.Stats()

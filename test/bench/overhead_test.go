@@ -41,8 +41,7 @@ func BenchmarkOverhead(b *testing.B) {
 			// Turns are short, because a standing open is given up when writes pause.
 			t := raceFor(15*time.Millisecond, 101, 1, func() { work.do(plain) }, func() { work.do(cached) })
 			out.row(s.Name, work.name, t[0], t[1], t[1].over(t[0]))
-			check(plain.Close())
-			check(cached.Close())
+			done(plain, cached)
 		}
 	}
 }
