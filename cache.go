@@ -24,6 +24,8 @@ var errClosed = errors.New("cachedsql: the cache is closed")
 // Cache is the cache behind one [sql.DB]. It is safe for concurrent use.
 type Cache struct {
 	dialect dialect.Dialect
+	// scanner is the dialect, if it scans by rules of its own.
+	scanner dialect.Scanner
 	inner   driver.Connector
 	// identity stands for the inner driver's options. It is empty if they are not known.
 	identity string
@@ -55,6 +57,7 @@ func From(db *sql.DB) (*Cache, bool) {
 
 func (c *Cache) start() {
 	o, traits := &c.opts, c.dialect.Traits()
+	c.scanner, _ = c.dialect.(dialect.Scanner)
 	h := &backend.Handle{
 		Dialect: c.dialect, Traits: traits, Settings: dialect.Settings{NoHiddenTriggers: o.NoHiddenTriggers},
 		Inner: c.inner, Identity: c.identity + "\x00" + o.Identity, Uniform: c.identity != "",

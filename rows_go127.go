@@ -39,7 +39,7 @@ func (r scanningReplay) ScanColumn(scanCtx driver.ScanContext, i int, dest any) 
 		}
 	}
 	c := r.conn
-	if scanner, ok := c.cache.dialect.(dialect.Scanner); ok && scanner.Native(dest) {
+	if scanner := c.cache.scanner; scanner != nil && scanner.Native(dest) {
 		return scanner.Scan(func(dial bool) (_ dialect.Link, err error) {
 			if dial {
 				err = c.live.Wake(context.Background())

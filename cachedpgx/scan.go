@@ -35,6 +35,23 @@ var (
 )
 
 func (postgres) Native(dest any) bool {
+	// This runs for every cell, and the commonest destinations need no look-up.
+	switch dest := dest.(type) {
+	case *string:
+		return dest == nil
+	case *int64:
+		return dest == nil
+	case *int:
+		return dest == nil
+	case *float64:
+		return dest == nil
+	case *bool:
+		return dest == nil
+	case *time.Time:
+		return dest == nil
+	case *any:
+		return dest == nil
+	}
 	if checkDestination(dest) != nil {
 		return true
 	}
