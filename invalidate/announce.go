@@ -54,7 +54,7 @@ func (t *Tracker) confirm(r *round, rep *reply) {
 	mine := 0
 	for w := range t.writes {
 		if v.opens[w.id] == nil {
-			w.logged = false
+			w.logged, w.lost = false, w.lost || w.logged
 		} else {
 			mine++
 		}

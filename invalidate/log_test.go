@@ -428,3 +428,25 @@ func TestAVoidThatIsCutShortStillCountsHere(t *testing.T) {
 		t.Errorf("after the error %v, valid is %v", err, tracker.Valid(p))
 	}
 }
+
+func TestAnOpenThatWasLostAndSentAgainIsNotTrustedEither(t *testing.T) {
+	t.Parallel()
+	s := redisSite(t)
+	writer := s.tracker()
+	p := fill(t, writer, item, row1)
+	w := open(t, writer, Tagged, item, row1)
+	// Another process takes it to have expired.
+	stray := request{process: 1, records: []record{w.record(false)}}
+	testenv.Must((&redisLog{client: s.client, keys: []string{s.key}}).exchange(t.Context(), &stray))
+	writer.CatchUp(t.Context())
+	writer.CatchUp(t.Context())
+
+	writer.mu.Lock()
+	writer.finish(w)
+	// This stands for a shared entry that is accepted now, had the second open still been on its way.
+	p.checked.Store(writer.view.version)
+	writer.mu.Unlock()
+	if writer.CatchUp(t.Context()); writer.Valid(p) {
+		t.Error("it outlives the close")
+	}
+}

@@ -13,6 +13,8 @@ type Write struct {
 	// sentAt is when its open was last sent, and logged says that the log has it as it now stands.
 	sentAt Instant
 	logged bool
+	// lost is set if the log has dropped its open, even if that has been sent again since.
+	lost bool
 	// clearAt is when the leases of readers who have not seen the open are over.
 	clearAt Instant
 	// running is set once the change may have shown.
@@ -160,6 +162,11 @@ func (t *Tracker) finish(w *Write) {
 	delete(t.writes, w)
 	if w.running {
 		t.view.end(w.change.Tags)
+	}
+	if w.lost && w.running {
+		// Until the second open comes back, nothing keeps out an entry that was shared in between. The view would
+		// then take the close for one that it has dealt with.
+		t.owed = max(t.owed, AllRows)
 	}
 	if w.sentAt != 0 || t.dial != nil {
 		t.queueClose(w.record(false))
