@@ -88,8 +88,7 @@ func Unwrap(driverConn any) (driver.Conn, error) {
 	if !ok {
 		return nil, errors.New("cachedsql: Unwrap needs a connection of a caching driver")
 	}
-	// No grammar has this text, so it may do anything.
-	x, err := c.begin(context.Background(), standIn("anything"), "")
+	x, err := c.begin(context.Background(), standIn(connection.Anything), "")
 	if err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func TestOnlyExactNamesAreFound(t *testing.T) {
 			names = append(names, catalog.Name{Schema: db.Name, Name: fmt.Sprint("column", i)})
 		}
 		names = append(names, catalog.Name{Schema: db.Name, Name: "tab"})
-		if got := namesOf(must(connect(t, db.DSN).Relations(t.Context(), names))); !slices.Equal(got, names[len(names)-1:]) {
+		if got := namesOf(testenv.Must(connect(t, db.DSN).Relations(t.Context(), names))); !slices.Equal(got, names[len(names)-1:]) {
 			t.Errorf("found %q", got)
 		}
 	})
@@ -82,7 +82,7 @@ func TestNamesFoldWhereTheServerFoldsThem(t *testing.T) {
 	db.Exec(t, "CREATE TABLE Parent (id INT PRIMARY KEY)", "CREATE TABLE Child (p INT, FOREIGN KEY (p) REFERENCES PARENT (id))")
 	l := connect(t, db.NewUser(t).DSN)
 	r := describe(t, l, strings.ToUpper(db.Name), "PARENT")
-	if !must(l.Session(t.Context())).Env.FoldRelations || r.Name.Name != "parent" || len(r.References) != 1 || r.References[0].Child.Name != "child" {
+	if !testenv.Must(l.Session(t.Context())).Env.FoldRelations || r.Name.Name != "parent" || len(r.References) != 1 || r.References[0].Child.Name != "child" {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -251,7 +251,7 @@ func TestCodeIsExactOrHidden(t *testing.T) {
 			{Name: names[1], Behaviour: catalog.AsWritten,
 				Body: catalog.Code{Text: procedure, Syntax: sqltext.Syntax{Family: sqltext.MySQL, ANSIQuotes: true}, Path: path}},
 		}
-		if got := must(l.Routines(t.Context(), names)); !reflect.DeepEqual(got, want) {
+		if got := testenv.Must(l.Routines(t.Context(), names)); !reflect.DeepEqual(got, want) {
 			for _, r := range got {
 				t.Logf("%+v", r)
 			}
@@ -259,7 +259,7 @@ func TestCodeIsExactOrHidden(t *testing.T) {
 		}
 
 		l = connect(t, account(t, db, "SELECT, DELETE, EXECUTE ON DB.*").DSN)
-		routines := must(l.Routines(t.Context(), names))
+		routines := testenv.Must(l.Routines(t.Context(), names))
 		if !describe(t, l, db.Name, "v").Definition.Hidden || len(routines) != 2 || !routines[0].Body.Hidden {
 			t.Error("unreadable code is not Hidden")
 		}
@@ -278,7 +278,7 @@ func TestTheServerHasEveryBuiltIn(t *testing.T) {
 				names = append(names, catalog.Name{Name: name})
 			}
 		}
-		routines := must(l.Routines(t.Context(), names))
+		routines := testenv.Must(l.Routines(t.Context(), names))
 		if len(routines) < len(pureOnBoth)+len(volatileOnBoth) {
 			t.Errorf("only %d built-ins", len(routines))
 		}

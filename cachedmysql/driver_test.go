@@ -20,7 +20,7 @@ func TestHitsFollowWritesThroughTheCatalog(t *testing.T) {
 			"INSERT INTO parent VALUES (1), (2)", "INSERT INTO child VALUES (1), (2)",
 			`CREATE TRIGGER tr AFTER DELETE ON parent FOR EACH ROW BEGIN DO '\''; INSERT INTO log VALUES ('\''); END`,
 			"CREATE VIEW notes AS SELECT COUNT(*) AS n FROM log")
-		connector := must(Wrap(must(mysql.MySQLDriver{}.OpenConnector(db.DSN)), cachedsql.Options{}))
+		connector := testenv.Must(Wrap(testenv.Must(mysql.MySQLDriver{}.OpenConnector(db.DSN)), cachedsql.Options{}))
 		handle := sql.OpenDB(connector)
 		defer handle.Close()
 
@@ -38,7 +38,7 @@ func TestHitsFollowWritesThroughTheCatalog(t *testing.T) {
 			check("SELECT COUNT(*) FROM other", 0, hit)
 			check("SELECT COUNT(*) + FLOOR(RAND()) FROM other", 0, false)
 		}
-		must(handle.ExecContext(t.Context(), "DELETE FROM parent WHERE id = ?", 1))
+		testenv.Must(handle.ExecContext(t.Context(), "DELETE FROM parent WHERE id = ?", 1))
 		check("SELECT COUNT(*) FROM child", 1, false)
 		check("SELECT n FROM notes", 1, false)
 		check("SELECT COUNT(*) FROM other", 0, true)
@@ -56,7 +56,7 @@ func TestTheRegisteredDriverCachesForALeastPrivilegeAccount(t *testing.T) {
 					t.Errorf("got %d, %v; want %d", got, err, want)
 				}
 			}
-			must(handle.ExecContext(t.Context(), "UPDATE t SET n = n + 1"))
+			testenv.Must(handle.ExecContext(t.Context(), "UPDATE t SET n = n + 1"))
 		}
 		if cache, _ := cachedsql.From(handle); cache.Stats().Hits != 2 {
 			t.Errorf("got %+v, want two hits", cache.Stats())
@@ -84,7 +84,7 @@ func TestADelayedInsertKeepsItsTableUncached(t *testing.T) {
 	}
 	await("hit", func() bool { return count(handle) == 0 && cache.Stats().Hits > 0 })
 
-	must(handle.ExecContext(t.Context(), "INSERT DELAYED INTO visit VALUES (1)"))
+	testenv.Must(handle.ExecContext(t.Context(), "INSERT DELAYED INTO visit VALUES (1)"))
 	hits := cache.Stats().Hits
 	await("row", func() bool { return count(plain) == 1 })
 	// The cache cannot tell when the row has landed.
@@ -130,7 +130,7 @@ func TestACascadeThroughAHiddenDatabaseShows(t *testing.T) {
 			check("lowest", want, false)
 			check("near", want, true)
 			check("held", 1, true)
-			must(handle.ExecContext(t.Context(), "DELETE FROM top WHERE id = 1"))
+			testenv.Must(handle.ExecContext(t.Context(), "DELETE FROM top WHERE id = 1"))
 		}
 
 		// Nor can an account be sure of a table in the database at the far end, or below one that it cannot see.
@@ -146,10 +146,10 @@ func TestACascadeThroughAHiddenDatabaseShows(t *testing.T) {
 
 func TestAServerWithAnotherClockIsNoticed(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
-		if !must(connect(t, db.With(fmt.Sprint("timestamp=", time.Now().Unix()+60))).Session(t.Context())).Env.Skewed {
+		if !testenv.Must(connect(t, db.With(fmt.Sprint("timestamp=", time.Now().Unix()+60))).Session(t.Context())).Env.Skewed {
 			t.Error("a minute goes unnoticed")
 		}
-		if must(connect(t, db.DSN).Session(t.Context())).Env.Skewed {
+		if testenv.Must(connect(t, db.DSN).Session(t.Context())).Env.Skewed {
 			t.Error("the same clock differs")
 		}
 	})

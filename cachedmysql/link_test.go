@@ -92,7 +92,7 @@ func TestAbandonedStatementsAreNotSettled(t *testing.T) {
 		}
 
 		l = open()
-		id := must(l.row(t.Context(), "CONNECTION_ID()"))[0]
+		id := testenv.Must(l.row(t.Context(), "CONNECTION_ID()"))[0]
 		done := make(chan error)
 		go func() { done <- l.exec(t.Context(), "SELECT SLEEP(5)") }()
 		waitForState(t, connect(t, db.DSN), id, "User sleep")
@@ -106,7 +106,7 @@ func TestAbandonedStatementsAreNotSettled(t *testing.T) {
 func waitForState(t *testing.T, admin *link, id, state string) {
 	t.Helper()
 	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); {
-		if must(admin.row(t.Context(), "(SELECT STATE FROM information_schema.PROCESSLIST WHERE ID = "+id+")"))[0] == state {
+		if testenv.Must(admin.row(t.Context(), "(SELECT STATE FROM information_schema.PROCESSLIST WHERE ID = "+id+")"))[0] == state {
 			return
 		}
 	}

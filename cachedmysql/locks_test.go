@@ -12,14 +12,14 @@ func TestADatabaseHasOneOwner(t *testing.T) {
 		for _, setting := range hostileSettings(db) {
 			a, b := connect(t, user.With(setting)), connect(t, db.DSN)
 			for range 2 {
-				if !must(a.Own(t.Context())) || must(b.Own(t.Context())) || !must(elsewhere.Own(t.Context())) {
+				if !testenv.Must(a.Own(t.Context())) || testenv.Must(b.Own(t.Context())) || !testenv.Must(elsewhere.Own(t.Context())) {
 					t.Fatalf("%s: the first connection of each database should own it", setting)
 				}
 			}
-			if held := must(a.row(t.Context(), "RELEASE_ALL_LOCKS()"))[0]; held != "1" {
+			if held := testenv.Must(a.row(t.Context(), "RELEASE_ALL_LOCKS()"))[0]; held != "1" {
 				t.Errorf("%s: the lock was held %s times", setting, held)
 			}
-			if !must(b.Own(t.Context())) || b.Release(t.Context()) != nil {
+			if !testenv.Must(b.Own(t.Context())) || b.Release(t.Context()) != nil {
 				t.Fatalf("%s: the lock was not handed over", setting)
 			}
 		}
@@ -29,8 +29,8 @@ func TestADatabaseHasOneOwner(t *testing.T) {
 func TestALockConnectionIsNotDroppedForIdling(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		l := connect(t, db.With("wait_timeout=5"))
-		must(l.Raised(t.Context()))
-		if long := must(l.row(t.Context(), "@@wait_timeout > 86400"))[0]; long != "1" {
+		testenv.Must(l.Raised(t.Context()))
+		if long := testenv.Must(l.row(t.Context(), "@@wait_timeout > 86400"))[0]; long != "1" {
 			t.Error("the user's wait_timeout still holds")
 		}
 	})
@@ -41,17 +41,17 @@ func TestAQueuedWriterKeepsTheFenceUp(t *testing.T) {
 		ctx := t.Context()
 		watcher, first := connect(t, db.DSN), connect(t, db.NewUser(t).DSN)
 		second := connect(t, db.Server.NewDatabase(t).DSN)
-		if err := second.Raise(ctx, ""); err != nil || must(watcher.Raised(ctx)) {
+		if err := second.Raise(ctx, ""); err != nil || testenv.Must(watcher.Raised(ctx)) {
 			t.Fatalf("another database's fence counts here, or %v", err)
 		}
-		if err := first.Raise(ctx, ""); err != nil || !must(watcher.Raised(ctx)) {
+		if err := first.Raise(ctx, ""); err != nil || !testenv.Must(watcher.Raised(ctx)) {
 			t.Fatalf("the fence is not up: %v", err)
 		}
 		if err := second.Raise(ctx, db.Name); err != nil {
 			t.Fatalf("raising a fence that is up: %v", err)
 		}
 
-		id := must(second.row(ctx, "CONNECTION_ID()"))[0]
+		id := testenv.Must(second.row(ctx, "CONNECTION_ID()"))[0]
 		done := make(chan error)
 		go func() {
 			var err error
@@ -70,10 +70,10 @@ func TestAQueuedWriterKeepsTheFenceUp(t *testing.T) {
 		if err := first.Release(ctx); err != nil {
 			t.Error(err)
 		}
-		if err := <-done; err != nil || !must(watcher.Raised(ctx)) {
+		if err := <-done; err != nil || !testenv.Must(watcher.Raised(ctx)) {
 			t.Fatalf("the fence was not handed over: %v", err)
 		}
-		if err := second.Release(ctx); err != nil || must(watcher.Raised(ctx)) {
+		if err := second.Release(ctx); err != nil || testenv.Must(watcher.Raised(ctx)) {
 			t.Fatalf("the fence stays up: %v", err)
 		}
 	})

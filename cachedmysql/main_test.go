@@ -23,13 +23,6 @@ func eachServer(t *testing.T, f func(t *testing.T, db *testenv.Database)) {
 
 func isMariaDB(db *testenv.Database) bool { return db.Server.Name == "mariadb" }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func dial(t testing.TB, dsn string) driver.Conn {
 	t.Helper()
 	connector, _, err := mysqlDialect{}.Connector(dsn)

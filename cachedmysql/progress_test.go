@@ -1,6 +1,10 @@
 package cachedmysql
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
+)
 
 func TestProgressTellsLagFromDivergence(t *testing.T) {
 	const a, b = "3e11fa47-71ca-11e1-9e33-c80aa9429562", "9f000000-71ca-11e1-9e33-c80aa9429562"
@@ -25,9 +29,9 @@ func TestProgressTellsLagFromDivergence(t *testing.T) {
 	} {
 		replica := progress{
 			mariaDB: c.mariaDB, readOnly: true,
-			applied: must(parseGTIDs(c.applied, c.mariaDB)), logged: must(parseGTIDs(c.logged, c.mariaDB)),
+			applied: testenv.Must(parseGTIDs(c.applied, c.mariaDB)), logged: testenv.Must(parseGTIDs(c.logged, c.mariaDB)),
 		}
-		primary := progress{mariaDB: c.mariaDB, logged: must(parseGTIDs(c.primary, c.mariaDB))}
+		primary := progress{mariaDB: c.mariaDB, logged: testenv.Must(parseGTIDs(c.primary, c.mariaDB))}
 		if follows, covers := replica.Follows(primary), replica.Covers(primary); follows != c.follows || covers != c.covers {
 			t.Errorf("%s (MariaDB: %t): follows is %t and covers %t", c.name, c.mariaDB, follows, covers)
 		}

@@ -13,8 +13,8 @@ import (
 func TestDatabaseIsTheSameForEveryAccountAndSetting(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		root := connect(t, db.DSN)
-		want := must(root.Session(t.Context())).Database
-		if warnings := must(root.query(t.Context(), "SHOW WARNINGS")); warnings != nil {
+		want := testenv.Must(root.Session(t.Context())).Database
+		if warnings := testenv.Must(root.query(t.Context(), "SHOW WARNINGS")); warnings != nil {
 			t.Errorf("left behind: %q", warnings)
 		}
 		user := db.NewUser(t)
@@ -28,11 +28,11 @@ func TestDatabaseIsTheSameForEveryAccountAndSetting(t *testing.T) {
 			if first.Database != want || first.Unsafe != "" || first.Env.Home != db.Name {
 				t.Errorf("%s: got %+v, want database %s", setting, first, want)
 			}
-			if second := must(l.Session(t.Context())); !reflect.DeepEqual(first, second) {
+			if second := testenv.Must(l.Session(t.Context())); !reflect.DeepEqual(first, second) {
 				t.Errorf("%s: %+v, then %+v", setting, first, second)
 			}
 		}
-		if must(connect(t, db.Server.NewDatabase(t).DSN).Session(t.Context())).Database == want {
+		if testenv.Must(connect(t, db.Server.NewDatabase(t).DSN).Session(t.Context())).Database == want {
 			t.Error("two databases have one identity")
 		}
 	})
@@ -41,9 +41,9 @@ func TestDatabaseIsTheSameForEveryAccountAndSetting(t *testing.T) {
 func TestDatabaseDoesNotFlickerAsSecondsPass(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		conn := dial(t, db.DSN)
-		want := must(attach(conn).Session(t.Context())).Database
+		want := testenv.Must(attach(conn).Session(t.Context())).Database
 		for start := time.Now(); time.Since(start) < 1100*time.Millisecond; {
-			if got := must(attach(conn).Session(t.Context())).Database; got != want {
+			if got := testenv.Must(attach(conn).Session(t.Context())).Database; got != want {
 				t.Fatalf("%s, then %s", want, got)
 			}
 		}
@@ -55,18 +55,18 @@ func TestARestartChangesDatabaseAndAReplicaIsUnsafe(t *testing.T) {
 	db := server.NewDatabase(t)
 	user := db.NewUser(t)
 	l := connect(t, db.DSN)
-	before := must(l.Session(t.Context()))
-	for must(l.row(t.Context(), exprUptime))[0] == "0" { // start times are whole seconds
+	before := testenv.Must(l.Session(t.Context()))
+	for testenv.Must(l.row(t.Context(), exprUptime))[0] == "0" { // start times are whole seconds
 		run(t, l, "DO SLEEP(0.05)")
 	}
 	server.Restart()
-	if after := must(connect(t, db.DSN).Session(t.Context())); after.Database == before.Database || after.Key != before.Key {
+	if after := testenv.Must(connect(t, db.DSN).Session(t.Context())); after.Database == before.Database || after.Key != before.Key {
 		t.Errorf("%+v, then %+v", before, after)
 	}
 
 	l = connect(t, user.DSN)
 	db.Exec(t, "SET GLOBAL read_only = 1")
-	if got := must(l.Session(t.Context())); !got.Replica || before.Replica {
+	if got := testenv.Must(l.Session(t.Context())); !got.Replica || before.Replica {
 		t.Errorf("read_only: %+v", got)
 	}
 	// The source accepts the connection and never answers, so the replica's threads keep running.
@@ -74,7 +74,7 @@ func TestARestartChangesDatabaseAndAReplicaIsUnsafe(t *testing.T) {
 	source.Blackhole()
 	host, port, _ := strings.Cut(source.Addr, ":")
 	db.Exec(t, "SET GLOBAL read_only = 0", "CHANGE MASTER TO MASTER_HOST = '"+host+"', MASTER_PORT = "+port, "START SLAVE")
-	if got := must(connect(t, user.DSN).Session(t.Context())).Unsafe; got != "writable replica" {
+	if got := testenv.Must(connect(t, user.DSN).Session(t.Context())).Unsafe; got != "writable replica" {
 		t.Errorf("replica threads: Unsafe is %q", got)
 	}
 }
@@ -85,7 +85,7 @@ func TestSettingsThatChangeResultsChangeTheKey(t *testing.T) {
 		role := user.User + "_role"
 		db.Exec(t, "CREATE ROLE "+role, "GRANT "+role+" TO "+user.User)
 		l := connect(t, user.DSN)
-		seen := map[string]bool{must(connect(t, db.DSN).Session(t.Context())).Key: true}
+		seen := map[string]bool{testenv.Must(connect(t, db.DSN).Session(t.Context())).Key: true}
 		for _, statement := range []string{
 			"DO 1", "SET ROLE " + role, "USE information_schema", "SET time_zone = '+01:00'", "SET sql_mode = ''",
 			"SET NAMES latin1", "SET collation_connection = latin1_bin", "SET character_set_results = NULL",
@@ -96,7 +96,7 @@ func TestSettingsThatChangeResultsChangeTheKey(t *testing.T) {
 			"SET /*M! old_mode = 'ZERO_DATE_TIME_CAST' */ /*!80000 block_encryption_mode = 'aes-256-ecb' */",
 		} {
 			run(t, l, statement)
-			key := must(l.Session(t.Context())).Key
+			key := testenv.Must(l.Session(t.Context())).Key
 			if seen[key] {
 				t.Errorf("%s left the key as it was", statement)
 			}
@@ -130,13 +130,13 @@ func TestSessionReportsModes(t *testing.T) {
 		}
 		for statement, holds := range cases {
 			l := connect(t, db.DSN)
-			before := must(l.Session(t.Context()))
+			before := testenv.Must(l.Session(t.Context()))
 			run(t, l, statement)
-			if after := must(l.Session(t.Context())); holds(before) || !holds(after) || after.Database != before.Database {
+			if after := testenv.Must(l.Session(t.Context())); holds(before) || !holds(after) || after.Database != before.Database {
 				t.Errorf("%s: %+v, then %+v", statement, before, after)
 			}
 		}
-		if s := must(connect(t, strings.TrimSuffix(db.DSN, db.Name)).Session(t.Context())); !unsafe(s) {
+		if s := testenv.Must(connect(t, strings.TrimSuffix(db.DSN, db.Name)).Session(t.Context())); !unsafe(s) {
 			t.Errorf("no database: %+v", s)
 		}
 	})
@@ -146,9 +146,9 @@ func TestProbesLeaveTransactionsAlone(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec(t, "CREATE TABLE t (id INT)", "CREATE TABLE u (id INT)")
 		probe := func(l *link) {
-			must(l.Session(t.Context()))
-			must(l.Session(t.Context()))
-			must(l.Temporary(t.Context(), l.server.name(db.Name, "t")))
+			testenv.Must(l.Session(t.Context()))
+			testenv.Must(l.Session(t.Context()))
+			testenv.Must(l.Temporary(t.Context(), l.server.name(db.Name, "t")))
 			l.TxStatus(t.Context())
 			l.probeTx(t.Context())
 		}
@@ -164,7 +164,7 @@ func TestProbesLeaveTransactionsAlone(t *testing.T) {
 		probe(l)
 		run(t, l, "SET TRANSACTION READ WRITE") // refused inside a transaction
 		db.Exec(t, "SET lock_wait_timeout = 5", "TRUNCATE t", "INSERT INTO t VALUES (1)")
-		if rows := must(l.query(t.Context(), "SELECT id FROM t")); len(rows) != 1 {
+		if rows := testenv.Must(l.query(t.Context(), "SELECT id FROM t")); len(rows) != 1 {
 			t.Error("a snapshot was taken")
 		}
 		run(t, l, "LOCK TABLES u READ")
@@ -178,12 +178,12 @@ func BenchmarkSession(b *testing.B) {
 			l := connect(b, server(b).NewDatabase(b).NewUser(b).DSN)
 			b.Run("first", func(b *testing.B) {
 				for b.Loop() {
-					must(attach(l.conn).Session(b.Context()))
+					testenv.Must(attach(l.conn).Session(b.Context()))
 				}
 			})
 			b.Run("later", func(b *testing.B) {
 				for b.Loop() {
-					must(l.Session(b.Context()))
+					testenv.Must(l.Session(b.Context()))
 				}
 			})
 		})

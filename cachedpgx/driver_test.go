@@ -37,10 +37,10 @@ func TestHitsFollowWritesInEveryMode(t *testing.T) {
 			user.DSN, user.With("default_query_exec_mode=cache_describe"), user.With("default_query_exec_mode=describe_exec"),
 			user.With("default_query_exec_mode=simple_protocol"), behindPooler(t, user).With("default_query_exec_mode=exec"),
 		} {
-			cachedDB := must(sql.Open(driverName, dsn+"&cache_ttl=1h"))
+			cachedDB := testenv.Must(sql.Open(driverName, dsn+"&cache_ttl=1h"))
 			const query = "SELECT price FROM item WHERE id = ANY($1)"
 			awaitHit(t, cachedDB, i, query, []int{1})
-			must(cachedDB.Exec("UPDATE item SET price = price + 1"))
+			testenv.Must(cachedDB.Exec("UPDATE item SET price = price + 1"))
 			awaitHit(t, cachedDB, i+1, query, []int{1})
 			check(t, cachedDB.Close())
 		}
@@ -79,7 +79,7 @@ func TestCodeThatNoStatementNamesStillInvalidates(t *testing.T) {
 		for _, statement := range statements {
 			t.Run(statement, func(t *testing.T) {
 				awaitHit(t, cachedDB, n, query)
-				must(cachedDB.Exec(statement))
+				testenv.Must(cachedDB.Exec(statement))
 				before := n
 				if check(t, plain.QueryRow(query).Scan(&n)); n == before {
 					t.Fatal("the statement ran no code")
@@ -90,7 +90,7 @@ func TestCodeThatNoStatementNamesStillInvalidates(t *testing.T) {
 		}
 
 		awaitHit(t, cachedDB, n, query)
-		must(cachedDB.Exec("UPDATE stamped SET at = NULL"))
+		testenv.Must(cachedDB.Exec("UPDATE stamped SET at = NULL"))
 		hits := cache.Stats().Hits
 		expectAnswer(t, cachedDB, n, query)
 		equal(t, "hits after a trigger that only stamps its row", cache.Stats().Hits, hits+1)
@@ -103,7 +103,7 @@ func TestAFunctionThatOnlyCreatesAViewIsDDL(t *testing.T) {
 			CREATE FUNCTION redefine() RETURNS void LANGUAGE sql AS '/* x */ CREATE OR REPLACE VIEW v AS SELECT id + 1 AS id FROM one'`)
 		cachedDB := db.OpenCached(t)
 		awaitHit(t, cachedDB, 1, "TABLE v")
-		must(cachedDB.Exec("SELECT redefine()"))
+		testenv.Must(cachedDB.Exec("SELECT redefine()"))
 		awaitHit(t, cachedDB, 2, "TABLE v")
 	})
 }
@@ -117,7 +117,7 @@ func TestADefaultInPLpgSQLLeavesOtherColumnsCached(t *testing.T) {
 		cache, _ := cachedsql.From(cachedDB)
 		const query = "SELECT sum(price) FROM item"
 		awaitHit(t, cachedDB, 5, query)
-		must(cachedDB.Exec("UPDATE item SET views = 1"))
+		testenv.Must(cachedDB.Exec("UPDATE item SET views = 1"))
 		misses := cache.Stats().Misses
 		awaitHit(t, cachedDB, 5, query)
 		equal(t, "misses", cache.Stats().Misses, misses)
@@ -142,7 +142,7 @@ func TestSQLJSONSyntaxIsCached(t *testing.T) {
 	}
 	cache, _ := cachedsql.From(cachedDB)
 	awaitHit(t, cachedDB, 1, "TABLE other")
-	must(cachedDB.Exec("MERGE INTO doc USING other ON true WHEN MATCHED THEN DELETE RETURNING merge_action()"))
+	testenv.Must(cachedDB.Exec("MERGE INTO doc USING other ON true WHEN MATCHED THEN DELETE RETURNING merge_action()"))
 	misses := cache.Stats().Misses
 	awaitHit(t, cachedDB, 1, "TABLE other")
 	equal(t, "misses after a MERGE into another table", cache.Stats().Misses, misses)

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 var splitCases = []struct {
@@ -68,7 +69,7 @@ func TestBadDSNFailsAsOnThePlainDriver(t *testing.T) {
 	if err != nil || identity != "" {
 		t.Fatalf("got identity %q, error %v", identity, err)
 	}
-	plain := must(sql.Open("pgx", dsn))
+	plain := testenv.Must(sql.Open("pgx", dsn))
 	defer plain.Close()
 	if _, err = connector.Connect(t.Context()); err == nil || err.Error() != plain.Ping().Error() || strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %v, want %v", err, plain.Ping())

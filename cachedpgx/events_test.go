@@ -42,10 +42,10 @@ func TestLoginTriggers(t *testing.T) {
 	}
 
 	furnished := dial(t, user.DSN)
-	must(furnished.Session(t.Context()))
+	testenv.Must(furnished.Session(t.Context()))
 	db.Exec(t, "DROP EVENT TRIGGER greeted")
-	equal(t, "with the trigger's table", must(furnished.Session(t.Context())).Unsafe, "login or replica trigger")
-	session := must(dial(t, user.DSN).Session(t.Context()))
+	equal(t, "with the trigger's table", testenv.Must(furnished.Session(t.Context())).Unsafe, "login or replica trigger")
+	session := testenv.Must(dial(t, user.DSN).Session(t.Context()))
 	equal(t, "without", session.Unsafe, "")
 	equal(t, "the clocks differ", session.Env.Skewed, false)
 }

@@ -29,30 +29,30 @@ func TestLocks(t *testing.T) {
 				}
 			}
 			owner, rival, first, second := open(), open(), open(), open()
-			expect("free owner lock taken", must(owner.Own(ctx)), true)
+			expect("free owner lock taken", testenv.Must(owner.Own(ctx)), true)
 			expect("taken for a direct connection", owner.locks.direct, strings.HasSuffix(t.Name(), "direct"))
-			expect("owner lock taken twice", must(rival.Own(ctx)), false)
-			expect("another database's owner lock taken", must(elsewhere.Own(ctx)), true)
-			expect("fence up at the start", must(owner.Raised(ctx)), false)
+			expect("owner lock taken twice", testenv.Must(rival.Own(ctx)), false)
+			expect("another database's owner lock taken", testenv.Must(elsewhere.Own(ctx)), true)
+			expect("fence up at the start", testenv.Must(owner.Raised(ctx)), false)
 			for range 2 {
 				check(t, first.Raise(ctx, ""))
 				check(t, second.Raise(ctx, ""))
 			}
 
 			admin.mustRun(t, "SELECT pg_sleep(0.1)") // outlasts the account's limit on idleness
-			expect("owner confirmed", must(owner.Own(ctx)), true)
-			expect("fence seen by the owner", must(owner.Raised(ctx)), true)
-			expect("fence seen by another", must(rival.Raised(ctx)), true)
-			expect("fence seen in another database", must(elsewhere.Raised(ctx)), false)
-			expect("snapshot held", must(admin.run(ctx,
+			expect("owner confirmed", testenv.Must(owner.Own(ctx)), true)
+			expect("fence seen by the owner", testenv.Must(owner.Raised(ctx)), true)
+			expect("fence seen by another", testenv.Must(rival.Raised(ctx)), true)
+			expect("fence seen in another database", testenv.Must(elsewhere.Raised(ctx)), false)
+			expect("snapshot held", testenv.Must(admin.run(ctx,
 				"SELECT FROM pg_stat_activity WHERE usename = '"+user.User+"' AND backend_xmin IS NOT NULL")), false)
 
 			check(t, first.Release(ctx))
-			expect("fence up with one holder left", must(owner.Raised(ctx)), true)
+			expect("fence up with one holder left", testenv.Must(owner.Raised(ctx)), true)
 			check(t, second.Release(ctx))
-			expect("fence up with no holder", must(owner.Raised(ctx)), false)
+			expect("fence up with no holder", testenv.Must(owner.Raised(ctx)), false)
 			check(t, owner.Release(ctx))
-			expect("released owner lock taken", must(rival.Own(ctx)), true)
+			expect("released owner lock taken", testenv.Must(rival.Own(ctx)), true)
 
 			admin.mustRun(t, `SELECT pg_terminate_backend(pid, 5000) FROM pg_locks
 				WHERE locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`)
@@ -64,7 +64,7 @@ func TestLocks(t *testing.T) {
 
 func TestReleaseLeavesNothingInAPool(t *testing.T) {
 	db := testenv.PostgreSQL(t).NewDatabase(t)
-	pool := must(pgxpool.New(t.Context(), db.With("pool_max_conns=1", "idle_session_timeout=1h")))
+	pool := testenv.Must(pgxpool.New(t.Context(), db.With("pool_max_conns=1", "idle_session_timeout=1h")))
 	t.Cleanup(pool.Close)
 	l := connect(t, stdlib.GetPoolConnector(pool))
 	check(t, l.Raise(t.Context(), ""))
@@ -73,7 +73,7 @@ func TestReleaseLeavesNothingInAPool(t *testing.T) {
 
 	var limit string
 	check(t, pool.QueryRow(t.Context(), "SHOW idle_session_timeout").Scan(&limit))
-	if raised := must(dial(t, db.DSN).Raised(t.Context())); raised || limit != "1h" {
+	if raised := testenv.Must(dial(t, db.DSN).Raised(t.Context())); raised || limit != "1h" {
 		t.Errorf("fence raised: %t; idle_session_timeout: %s", raised, limit)
 	}
 }

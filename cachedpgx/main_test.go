@@ -23,13 +23,6 @@ func eachServer(t *testing.T, f func(t *testing.T, db *testenv.Database)) {
 }
 
 // must fails the test by a panic, so that it can wrap a call.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

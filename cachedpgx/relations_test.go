@@ -54,7 +54,7 @@ func TestRelationKinds(t *testing.T) {
 		db.Exec(t, "ALTER ROLE "+user.User+" SET search_path = decoy, pg_catalog, public")
 		session := dial(t, db.DSN)
 		session.mustRun(t, "CREATE TEMP TABLE scratch (); CREATE TEMP VIEW window_on AS TABLE item")
-		temp := must(session.queryRow(t.Context(), 1, "SELECT pg_my_temp_schema()::regnamespace"))[0]
+		temp := testenv.Must(session.queryRow(t.Context(), 1, "SELECT pg_my_temp_schema()::regnamespace"))[0]
 
 		eachRoute(t, user, func(t *testing.T, open func() *link) {
 			l := open()
@@ -231,7 +231,7 @@ func BenchmarkCatalogAmong5000Tables(b *testing.B) {
 	})
 	b.Run("routines", func(b *testing.B) {
 		for b.Loop() {
-			must(l.Routines(b.Context(), []catalog.Name{named("pg_catalog.="), named("pg_catalog.count"), named("=")}))
+			testenv.Must(l.Routines(b.Context(), []catalog.Name{named("pg_catalog.="), named("pg_catalog.count"), named("=")}))
 		}
 	})
 }

@@ -53,7 +53,7 @@ func TestGo127ReplayedValuesScanAsOnThePlainDriver(t *testing.T) {
 		pgtype.PreallocBytes{}, integer{}, "", 0, new(0), []byte{}, time.Time{}, sql.NullString{},
 	}
 	for _, mode := range []string{"cache_statement", "simple_protocol"} {
-		connector := stdlib.GetConnector(*must(pgx.ParseConfig(db.With("default_query_exec_mode=" + mode))),
+		connector := stdlib.GetConnector(*testenv.Must(pgx.ParseConfig(db.With("default_query_exec_mode=" + mode))),
 			stdlib.OptionAfterConnect(func(ctx context.Context, c *pgx.Conn) error {
 				loaded, err := c.LoadType(ctx, `"Pair"`)
 				loaded.Name = "Pair"
@@ -63,7 +63,7 @@ func TestGo127ReplayedValuesScanAsOnThePlainDriver(t *testing.T) {
 		plain, l := sql.OpenDB(connector), connect(t, connector)
 		defer plain.Close()
 		for _, value := range values {
-			rows := must(l.conn.(driver.QueryerContext).QueryContext(t.Context(), "SELECT "+value, nil))
+			rows := testenv.Must(l.conn.(driver.QueryerContext).QueryContext(t.Context(), "SELECT "+value, nil))
 			column, cells := codec.Columns(rows)[0], make([]driver.Value, 1)
 			check(t, errors.Join(rows.Next(cells), rows.Close()))
 

@@ -31,14 +31,14 @@ func TestSessionIsTheSameByEveryRoute(t *testing.T) {
 		db.Exec(t, decoys)
 		user := db.NewUser(t)
 		db.Exec(t, "ALTER ROLE "+user.User+" SET search_path = decoy, missing, pg_catalog, public")
-		want := must(dial(t, user.DSN).Session(t.Context()))
+		want := testenv.Must(dial(t, user.DSN).Session(t.Context()))
 		path := []string{"decoy", "pg_catalog", "public"}
 		if !reflect.DeepEqual(want.Env, catalog.Env{Database: db.Name, Path: path, RoutinePath: path}) ||
 			want.Unsafe != "" || want.Opaque || !want.ReadCommitted || want.Syntax != (postgres{}).Traits().Syntax {
 			t.Fatalf("got %+v", want)
 		}
 		same := func(t *testing.T, l *link) {
-			if got := must(l.Session(t.Context())); !reflect.DeepEqual(got, want) {
+			if got := testenv.Must(l.Session(t.Context())); !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		}
@@ -47,8 +47,8 @@ func TestSessionIsTheSameByEveryRoute(t *testing.T) {
 			same(t, dialWrapped(t, user.With("default_query_exec_mode="+mode, "application_name=x", "statement_timeout=9000")))
 		}
 
-		admin := must(dial(t, db.DSN).Session(t.Context()))
-		other := must(dial(t, db.Server.NewDatabase(t).DSN).Session(t.Context()))
+		admin := testenv.Must(dial(t, db.DSN).Session(t.Context()))
+		other := testenv.Must(dial(t, db.Server.NewDatabase(t).DSN).Session(t.Context()))
 		if admin.Database != want.Database || admin.Key == want.Key || other.Database == want.Database {
 			t.Errorf("user %+v, administrator %+v, other database %+v", want, admin, other)
 		}
@@ -58,7 +58,7 @@ func TestSessionIsTheSameByEveryRoute(t *testing.T) {
 func TestSessionFollowsSettings(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		l := dial(t, db.DSN)
-		seen := map[string]bool{must(l.Session(t.Context())).Key: true}
+		seen := map[string]bool{testenv.Must(l.Session(t.Context())).Key: true}
 		for _, set := range []string{
 			"SET TimeZone = 'Asia/Tokyo'", "SET DateStyle = German", "SET extra_float_digits = -3", "SET search_path = ''",
 			"SET pg_trgm.similarity_threshold = 0.9", "LOAD 'plpgsql'; SET plpgsql.check_asserts = off",
@@ -66,13 +66,13 @@ func TestSessionFollowsSettings(t *testing.T) {
 			"SET default_transaction_isolation = serializable; BEGIN; SET LOCAL bytea_output = escape",
 		} {
 			l.mustRun(t, set)
-			key := must(l.Session(t.Context())).Key
+			key := testenv.Must(l.Session(t.Context())).Key
 			if seen[key] {
 				t.Errorf("%s leaves the key as it was", set)
 			}
 			seen[key] = true
 		}
-		if s := must(l.Session(t.Context())); !s.Syntax.BackslashEscapes || !s.Syntax.Foreign || s.ReadCommitted || s.Unsafe == "" {
+		if s := testenv.Must(l.Session(t.Context())); !s.Syntax.BackslashEscapes || !s.Syntax.Foreign || s.ReadCommitted || s.Unsafe == "" {
 			t.Errorf("got %+v", s)
 		}
 	})
@@ -81,10 +81,10 @@ func TestSessionFollowsSettings(t *testing.T) {
 func TestRestartAndRecoveryShowInTheSession(t *testing.T) {
 	server := testenv.StartPostgreSQL(t)
 	db := server.NewDatabase(t)
-	before := must(dial(t, db.DSN).Session(t.Context()))
+	before := testenv.Must(dial(t, db.DSN).Session(t.Context()))
 	db.Exec(t, "COPY (SELECT WHERE false) TO '"+server.Dir+"/data/standby.signal'")
 	server.Restart()
-	if after := must(dial(t, db.DSN).Session(t.Context())); after.Database == before.Database || !after.Replica || before.Replica {
+	if after := testenv.Must(dial(t, db.DSN).Session(t.Context())); after.Database == before.Database || !after.Replica || before.Replica {
 		t.Errorf("before %+v, after %+v", before, after)
 	}
 }
@@ -104,10 +104,10 @@ func TestTemporaryObjectsAreNoticed(t *testing.T) {
 			{script: "CREATE TEMP TABLE child () INHERITS (item)", hides: true, unsafe: true},
 		} {
 			l := dial(t, db.With("search_path=decoy,pg_catalog,public"))
-			before := must(l.Session(t.Context()))
+			before := testenv.Must(l.Session(t.Context()))
 			l.mustRun(t, c.script)
-			s := must(l.Session(t.Context()))
-			if hides := must(l.Temporary(t.Context(), item)); hides != c.hides || s.Opaque != c.opaque ||
+			s := testenv.Must(l.Session(t.Context()))
+			if hides := testenv.Must(l.Temporary(t.Context(), item)); hides != c.hides || s.Opaque != c.opaque ||
 				(s.Unsafe != "") != c.unsafe || s.Key != before.Key || !slices.Equal(s.Env.Path, before.Env.Path) {
 				t.Errorf("%s: hides %t, session %+v", c.script, hides, s)
 			}
@@ -118,15 +118,15 @@ func TestTemporaryObjectsAreNoticed(t *testing.T) {
 func TestResetReportsAnythingButAPing(t *testing.T) {
 	db := testenv.PostgreSQL(t).NewDatabase(t)
 	var hook func(context.Context, *pgx.Conn) error
-	l := connect(t, stdlib.GetConnector(*must(pgx.ParseConfig(db.DSN)),
+	l := connect(t, stdlib.GetConnector(*testenv.Must(pgx.ParseConfig(db.DSN)),
 		stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return true }),
 		stdlib.OptionResetSession(func(ctx context.Context, c *pgx.Conn) error { return hook(ctx, c) })))
 
 	hook = func(context.Context, *pgx.Conn) error { return nil }
-	if must(l.Reset(t.Context())) {
+	if testenv.Must(l.Reset(t.Context())) {
 		t.Error("a ping counts as a change")
 	}
-	if !must(postgres{}.Link(wrap(l.conn), dialect.Settings{}).Reset(t.Context())) {
+	if !testenv.Must(postgres{}.Link(wrap(l.conn), dialect.Settings{}).Reset(t.Context())) {
 		t.Error("a reset that could not be watched counts as no change")
 	}
 	for _, text := range []string{"-- ping\nSET ROLE NONE", "SELECT 1", "SELECT 1"} { // the last is already prepared
@@ -135,7 +135,7 @@ func TestResetReportsAnythingButAPing(t *testing.T) {
 			rows.Close()
 			return rows.Err()
 		}
-		if !must(l.Reset(t.Context())) {
+		if !testenv.Must(l.Reset(t.Context())) {
 			t.Errorf("%q went unnoticed", text)
 		}
 	}
@@ -149,7 +149,7 @@ func TestResetLeavesAUsersTracer(t *testing.T) {
 	l := dial(t, testenv.PostgreSQL(t).NewDatabase(t).DSN)
 	var trace sendWatch
 	l.pgx.PgConn().Frontend().Trace(&trace, pgproto3.TracerOptions{SuppressTimestamps: true})
-	changed := must(l.Reset(t.Context()))
+	changed := testenv.Must(l.Reset(t.Context()))
 	if l.mustRun(t, "SELECT 1"); !changed || !trace.sent.Load() {
 		t.Errorf("counts as a change: %v; still traced: %v", changed, trace.sent.Load())
 	}
@@ -161,7 +161,7 @@ func TestAFailedLookAtTypesSparesTheTransaction(t *testing.T) {
 	if _, err := l.FreshTypes(t.Context(), "SELECT FROM gone WHERE id = $1"); err == nil {
 		t.Error("a missing table has types")
 	}
-	equal(t, "types", must(l.FreshTypes(t.Context(), "SELECT FROM item WHERE id = $1")), []uint32{pgtype.Int4OID})
+	equal(t, "types", testenv.Must(l.FreshTypes(t.Context(), "SELECT FROM item WHERE id = $1")), []uint32{pgtype.Int4OID})
 }
 
 type showingWrapper struct{ wrapper }
@@ -198,6 +198,6 @@ func TestStatusAndOutcomeComeFromTheConnection(t *testing.T) {
 func BenchmarkSession(b *testing.B) {
 	l := dial(b, testenv.PostgreSQL(b).NewDatabase(b).DSN)
 	for b.Loop() {
-		must(l.Session(b.Context()))
+		testenv.Must(l.Session(b.Context()))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 const (
@@ -36,7 +37,7 @@ func eachSource(t *testing.T, test func(t *testing.T, describe func(catalog.Name
 	} {
 		t.Run(name, func(t *testing.T) {
 			test(t, func(name catalog.Name) *catalog.Relation {
-				if found := must(source.Relations(t.Context(), []catalog.Name{name})); len(found) > 0 {
+				if found := testenv.Must(source.Relations(t.Context(), []catalog.Name{name})); len(found) > 0 {
 					return found[0]
 				}
 				return nil
@@ -108,7 +109,7 @@ func withFunction(t *testing.T, name string, deterministic bool) client {
 	if err := d.RegisterFunction(name, &sqlite.FunctionImpl{NArgs: -1, Scalar: one, Deterministic: deterministic}); err != nil {
 		t.Fatal(err)
 	}
-	return attach(t, must(d.Open(":memory:")))
+	return attach(t, testenv.Must(d.Open(":memory:")))
 }
 
 func TestOnlyDeterministicFunctionsArePure(t *testing.T) {
@@ -126,7 +127,7 @@ func TestOnlyDeterministicFunctionsArePure(t *testing.T) {
 		},
 	} {
 		for _, name := range names {
-			if got := must(c.Routines(t.Context(), []catalog.Name{{Name: name}})); len(got) != 1 || got[0].Behaviour != want {
+			if got := testenv.Must(c.Routines(t.Context(), []catalog.Name{{Name: name}})); len(got) != 1 || got[0].Behaviour != want {
 				t.Errorf("%s: %+v, want behaviour %d", name, got[0], want)
 			}
 		}

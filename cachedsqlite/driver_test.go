@@ -7,6 +7,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/cachedsql/cachedsql"
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 const items = `CREATE TABLE items (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO items VALUES (1, 10), (2, 20);
@@ -18,7 +19,7 @@ type cached struct {
 }
 
 func open(t *testing.T, dsn string) cached {
-	return prepare(t, must(sql.Open("cachedsqlite", dsn)))
+	return prepare(t, testenv.Must(sql.Open("cachedsqlite", dsn)))
 }
 
 func prepare(t *testing.T, db *sql.DB) cached {
@@ -83,8 +84,8 @@ func TestHitsFollowWritesFromInsideAndOutside(t *testing.T) {
 
 func TestMemoryDatabasesShareNoEntries(t *testing.T) {
 	a := open(t, ":memory:")
-	b := prepare(t, sql.OpenDB(must(NewConnector(":memory:", cachedsql.Options{}))))
-	c := prepare(t, sql.OpenDB(must(Wrap(must(sqlite.NewConnector(":memory:")), cachedsql.Options{}))))
+	b := prepare(t, sql.OpenDB(testenv.Must(NewConnector(":memory:", cachedsql.Options{}))))
+	c := prepare(t, sql.OpenDB(testenv.Must(Wrap(testenv.Must(sqlite.NewConnector(":memory:")), cachedsql.Options{}))))
 	b.exec("DELETE FROM items WHERE id = 1")
 	c.exec("DELETE FROM items WHERE id = 2")
 	for want, db := range map[int]cached{30: a, 20: b, 10: c} {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 const (
@@ -171,7 +172,7 @@ func TestOverlappingBracketsAreNotReported(t *testing.T) {
 
 func TestEachCommitUnderOpenRowsIsCounted(t *testing.T) {
 	eachMode(t, func(t *testing.T, w watched) {
-		rows := must(w.outer.(driver.QueryerContext).QueryContext(t.Context(), "SELECT n FROM t", nil))
+		rows := testenv.Must(w.outer.(driver.QueryerContext).QueryContext(t.Context(), "SELECT n FROM t", nil))
 		for range 3 {
 			w.bracketed(w.file, false, increment)
 		}
@@ -194,7 +195,7 @@ func TestOutsideSwitchToWALIsNotTakenForOurCommit(t *testing.T) {
 
 func TestOpenRowsDoNotHideAnOutsideCommit(t *testing.T) {
 	w := newWatched(t, "wal")
-	rows := must(w.outer.(driver.QueryerContext).QueryContext(t.Context(), "SELECT n FROM t", nil))
+	rows := testenv.Must(w.outer.(driver.QueryerContext).QueryContext(t.Context(), "SELECT n FROM t", nil))
 	if got := w.TxStatus(t.Context()); got == dialect.TxIdle {
 		t.Error("a connection that holds a snapshot counts as idle")
 	}
@@ -255,7 +256,7 @@ func TestExclusiveLockingModeIsNotBlocked(t *testing.T) {
 			t.Error("the session counts as safe")
 		}
 		w.exec("BEGIN")
-		must(w.file.Relations(t.Context(), tableT))
+		testenv.Must(w.file.Relations(t.Context(), tableT))
 		w.exec(increment)
 		w.bracketed(w.file, false, "COMMIT")
 		w.expect("unsure")
@@ -304,7 +305,7 @@ func TestCachedValueIsNeverOlderThanAFinishedCommit(t *testing.T) {
 							return
 						}
 					} else if n, err := reader.handle.value("SELECT n FROM t"); known && err == nil {
-						cached, cachedAt = must(strconv.ParseInt(n, 10, 64)), now
+						cached, cachedAt = testenv.Must(strconv.ParseInt(n, 10, 64)), now
 					}
 				}
 			})

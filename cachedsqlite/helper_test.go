@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 const outsiderEnv = "CACHEDSQLITE_TEST_OUTSIDER"
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 
 // serveOutsider runs each line of input with the plain driver, and prints its error.
 func serveOutsider(dsn string) {
-	db := must(sql.Open("sqlite", dsn))
+	db := testenv.Must(sql.Open("sqlite", dsn))
 	db.SetMaxOpenConns(1)
 	for in := bufio.NewScanner(os.Stdin); in.Scan(); {
 		_, err := db.Exec(in.Text())
@@ -39,9 +40,9 @@ func serveOutsider(dsn string) {
 
 // outsider starts a second process, and returns a function that runs a statement in it.
 func outsider(t testing.TB, dsn string) func(statement string) {
-	cmd := exec.Command(must(os.Executable()))
+	cmd := exec.Command(testenv.Must(os.Executable()))
 	cmd.Env = append(os.Environ(), outsiderEnv+"="+dsn, "GORACE=atexit_sleep_ms=0")
-	in, out := must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))
+	in, out := testenv.Must(cmd.StdinPipe()), bufio.NewScanner(testenv.Must(cmd.StdoutPipe()))
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -51,18 +52,11 @@ func outsider(t testing.TB, dsn string) func(statement string) {
 	})
 	return func(statement string) {
 		t.Helper()
-		must(fmt.Fprintln(in, statement))
+		testenv.Must(fmt.Fprintln(in, statement))
 		if !out.Scan() || out.Text() != "<nil>" {
 			t.Errorf("outside, %s: %s", statement, out.Text())
 		}
 	}
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 // client is a plain connection with its link.
@@ -77,7 +71,7 @@ func connect(t testing.TB, dsn string, statements ...string) client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return attach(t, must(connector.Connect(t.Context())), statements...)
+	return attach(t, testenv.Must(connector.Connect(t.Context())), statements...)
 }
 
 func attach(t testing.TB, conn driver.Conn, statements ...string) client {
@@ -103,7 +97,7 @@ func (c client) exec(statements ...string) {
 	}
 }
 
-func (c client) session() *dialect.Session { return must(c.Session(context.Background())) }
+func (c client) session() *dialect.Session { return testenv.Must(c.Session(context.Background())) }
 
 func (c client) watch() dialect.File {
 	f := c.session().OpenFile()

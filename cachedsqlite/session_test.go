@@ -10,6 +10,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 func TestEveryPathToAFileIsOneDatabase(t *testing.T) {
@@ -94,11 +95,11 @@ func TestKeyFollowsPragmasThatChangeResults(t *testing.T) {
 
 func TestTemporaryObjectsAreSeen(t *testing.T) {
 	c := connect(t, newPath(t), "CREATE TABLE t (n)")
-	if must(c.Temporary(t.Context(), tableT[0])) {
+	if testenv.Must(c.Temporary(t.Context(), tableT[0])) {
 		t.Error("t is hidden from the start")
 	}
 	c.exec("CREATE TEMP VIEW T AS SELECT 1")
-	if !must(c.Temporary(t.Context(), tableT[0])) || must(c.Temporary(t.Context(), catalog.Name{Name: "u"})) || c.session().Opaque {
+	if !testenv.Must(c.Temporary(t.Context(), tableT[0])) || testenv.Must(c.Temporary(t.Context(), catalog.Name{Name: "u"})) || c.session().Opaque {
 		t.Error("wrong answer with a temporary view")
 	}
 	c.exec("CREATE TEMP TRIGGER g AFTER INSERT ON main.t BEGIN SELECT 1; END")
@@ -115,11 +116,11 @@ func TestAskingDoesNotDisturbADeferredTransaction(t *testing.T) {
 		}
 		w.exec("BEGIN")
 		w.session()
-		must(w.Temporary(t.Context(), tableT[0]))
+		testenv.Must(w.Temporary(t.Context(), tableT[0]))
 		if got := w.TxStatus(t.Context()); got != dialect.TxOpen {
 			t.Errorf("after BEGIN: %v", got)
 		}
-		if got := must(w.handle.value("SELECT last_insert_rowid() || ' ' || changes()")); got != "42 2" {
+		if got := testenv.Must(w.handle.value("SELECT last_insert_rowid() || ' ' || changes()")); got != "42 2" {
 			t.Errorf("last_insert_rowid and changes are %s", got)
 		}
 		// A lock would fail the first of these, a snapshot the second.
@@ -135,7 +136,7 @@ func TestSessionIsReadWhileTheFileIsLocked(t *testing.T) {
 	if s := c.session(); s.Unsafe != "" {
 		t.Error(s.Unsafe)
 	}
-	if got := must(c.handle.value("PRAGMA busy_timeout")); got != "60000" {
+	if got := testenv.Must(c.handle.value("PRAGMA busy_timeout")); got != "60000" {
 		t.Errorf("the busy timeout is now %s", got)
 	}
 }

@@ -21,14 +21,7 @@ import (
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-var berlin = must(time.LoadLocation("Europe/Berlin"))
+var berlin = testenv.Must(time.LoadLocation("Europe/Berlin"))
 
 func entryOf(cells ...driver.Value) *Entry {
 	return &Entry{Result: Result{Columns: []Column{{Name: "v"}}, Cells: cells}}
@@ -87,11 +80,11 @@ func TestFormatVersion1IsStable(t *testing.T) {
 		"a7444543494d414c0e000afe0497a162a000cf7fffffffffffffff00000bdc0012c0c3d1ff7f079107ca3fc00000cb400800" +
 		"0000000000cb8000000000000000a2c3a9a0c40100c4009093d3fffffff1886e0900000093ce6553f100ce075bcd150093ce" +
 		"6553f100ce075bcd150195ce6553f100ce075bcd1503ad4575726f70652f4265726c696ecd0e1095ce6553f100ce075bcd1502a158d0a6cf320896c3e5a6f0f4"
-	data := must(Encode("key", sample()))
+	data := testenv.Must(Encode("key", sample()))
 	if got := hex.EncodeToString(data); got != golden {
 		t.Errorf("encoded as %s", got)
 	}
-	requireSame(t, must(Decode("key", must(hex.DecodeString(golden)))), sample())
+	requireSame(t, testenv.Must(Decode("key", testenv.Must(hex.DecodeString(golden)))), sample())
 
 	const types = "[<nil> interface {} *interface {} bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 " +
 		"string []uint8 time.Time sql.RawBytes sql.NullBool sql.NullInt64 sql.Null[uint64] sql.NullFloat64 sql.NullString sql.NullTime"
@@ -101,7 +94,7 @@ func TestFormatVersion1IsStable(t *testing.T) {
 }
 
 func TestEncodingIsPlainMsgpack(t *testing.T) {
-	dec := msgpack.NewDecoder(bytes.NewReader(must(Encode("key", sample()))))
+	dec := msgpack.NewDecoder(bytes.NewReader(testenv.Must(Encode("key", sample()))))
 	for range 11 {
 		if _, err := dec.DecodeInterface(); err != nil {
 			t.Fatal(err)
@@ -154,22 +147,22 @@ func TestRoundTripIsExact(t *testing.T) {
 		for range len(e.Result.Columns) * rapid.IntRange(0, 8).Draw(t, "rows") {
 			e.Result.Cells = append(e.Result.Cells, drawCell(t))
 		}
-		requireSame(t, must(Decode("k", must(Encode("k", e)))), e)
+		requireSame(t, testenv.Must(Decode("k", testenv.Must(Encode("k", e)))), e)
 	})
 }
 
 func TestDecodedCellsOwnTheirMemory(t *testing.T) {
 	want := table(20000)
-	data := must(Encode("k", want))
-	got := must(Decode("k", data))
+	data := testenv.Must(Encode("k", want))
+	got := testenv.Must(Decode("k", data))
 	clear(data)
 	runtime.GC()
-	must(Decode("k", must(Encode("k", table(20001))))) // reuses whatever was wrongly freed
+	testenv.Must(Decode("k", testenv.Must(Encode("k", table(20001))))) // reuses whatever was wrongly freed
 	if !reflect.DeepEqual(got.Result, want.Result) {
 		t.Error("cells changed after Decode")
 	}
 
-	got = must(Decode("k", must(Encode("k", entryOf([]byte("a"), "b")))))
+	got = testenv.Must(Decode("k", testenv.Must(Encode("k", entryOf([]byte("a"), "b")))))
 	_ = append(got.Result.Cells[0].([]byte), "zz"...)
 	if got.Result.Cells[1] != "b" {
 		t.Error("appending to one cell changed the next")
@@ -178,9 +171,9 @@ func TestDecodedCellsOwnTheirMemory(t *testing.T) {
 
 func TestLocalMeansTheReadersZone(t *testing.T) {
 	defer func(loc *time.Location) { time.Local = loc }(time.Local)
-	data := must(Encode("k", entryOf(time.Unix(5, 0))))
+	data := testenv.Must(Encode("k", entryOf(time.Unix(5, 0))))
 	time.Local = berlin
-	if got := must(Decode("k", data)).Result.Cells[0]; got != driver.Value(time.Unix(5, 0)) {
+	if got := testenv.Must(Decode("k", data)).Result.Cells[0]; got != driver.Value(time.Unix(5, 0)) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -190,7 +183,7 @@ func TestEncodeRefusesWhatItCannotKeep(t *testing.T) {
 	rules := append([]byte("TZif"), make([]byte, 32)...)
 	rules = append(rules, 0, 0, 0, 1, 0, 0, 0, 4, 0, 0, 0x0e, 0x10, 0, 0, 'A', 'B', 'C', 0)
 	custom := func(name string) *Entry {
-		return entryOf(time.Unix(0, 0).In(must(time.LoadLocationFromTZData(name, rules))))
+		return entryOf(time.Unix(0, 0).In(testenv.Must(time.LoadLocationFromTZData(name, rules))))
 	}
 	for name, e := range map[string]*Entry{
 		"cell type":        entryOf(int32(1)),
@@ -209,7 +202,7 @@ func TestEncodeRefusesWhatItCannotKeep(t *testing.T) {
 }
 
 func TestDecodeRefusesDamage(t *testing.T) {
-	data := must(Encode("k", sample()))
+	data := testenv.Must(Encode("k", sample()))
 	body := data[:len(data)-checksumSize]
 	refuse := func(what string, value []byte) {
 		t.Helper()
@@ -228,7 +221,7 @@ func TestDecodeRefusesDamage(t *testing.T) {
 	for i := range body {
 		refuse(fmt.Sprint("sealed after a cut at ", i), seal("k", bytes.Clone(body[:i])))
 	}
-	refuse("another key", must(Encode("other", sample())))
+	refuse("another key", testenv.Must(Encode("other", sample())))
 	refuse("another version", seal("k", append([]byte{version + 1}, body[1:]...)))
 	refuse("trailing byte", seal("k", append(bytes.Clone(body), 0)))
 	refuse("four billion tags", seal("k", []byte{version, 0, 0, 0xdd, 0xff, 0xff, 0xff, 0xff}))
@@ -237,7 +230,7 @@ func TestDecodeRefusesDamage(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	for _, e := range []*Entry{sample(), table(2), entryOf()} {
-		data := must(Encode("k", e))
+		data := testenv.Must(Encode("k", e))
 		f.Add(data[:len(data)-checksumSize])
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
@@ -249,7 +242,7 @@ func FuzzDecode(f *testing.F) {
 		if size := e.Result.Size(); size > 64*len(body) {
 			t.Fatalf("%d bytes grew to %d", len(body), size)
 		}
-		requireSame(t, must(Decode("k", must(Encode("k", e)))), e)
+		requireSame(t, testenv.Must(Decode("k", testenv.Must(Encode("k", e)))), e)
 	})
 }
 
@@ -278,10 +271,10 @@ func TestSizeIsCloseToTheHeapHeld(t *testing.T) {
 		runtime.ReadMemStats(&m)
 		return float64(m.HeapAlloc)
 	}
-	data := must(Encode("k", table(20000)))
+	data := testenv.Must(Encode("k", table(20000)))
 	for name, build := range map[string]func() *Entry{
 		"built":   func() *Entry { return table(20000) },
-		"decoded": func() *Entry { return must(Decode("k", data)) },
+		"decoded": func() *Entry { return testenv.Must(Decode("k", data)) },
 	} {
 		before := heap()
 		e := build()
@@ -327,7 +320,7 @@ func table(rows int) *Entry {
 func BenchmarkCodec(b *testing.B) {
 	for _, rows := range []int{1, 100} {
 		e := table(rows)
-		data, plain := must(Encode("k", e)), must(msgpack.Marshal(e.Result.Cells))
+		data, plain := testenv.Must(Encode("k", e)), testenv.Must(msgpack.Marshal(e.Result.Cells))
 		for _, step := range []struct {
 			name string
 			run  func() error

@@ -10,6 +10,9 @@ import (
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
+// Anything is a text that no grammar has, so a Call with it may do anything.
+const Anything = "anything"
+
 // A Call is one statement on its way through a connection.
 type Call struct {
 	Text string

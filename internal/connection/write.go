@@ -16,7 +16,7 @@ import (
 // plan if the session cannot be read, which only a statement that does not look like a write gets past.
 func (c *Conn) Approach(ctx context.Context, q *Call) error {
 	if r, ok := c.source.Dialect.(dialect.Rewriter); ok && r.Rewrites(q.Args) {
-		unknown := Call{Text: "anything", Now: q.Now} // No grammar has this text.
+		unknown := Call{Text: Anything, Now: q.Now}
 		err := c.Approach(ctx, &unknown)
 		q.Statement, q.Plan = unknown.Statement, unknown.Plan
 		return err

@@ -25,19 +25,12 @@ func plainStore(t testing.TB) store.Store {
 	return store.Redis(client)
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // transfer stores a value through one Store and reads it through another.
 func transfer(t testing.TB, in, out store.Store, value []byte) []byte {
 	if err := in.Set(t.Context(), "k", value, time.Minute); err != nil {
 		t.Fatal(err)
 	}
-	return must(out.Get(t.Context(), "k"))
+	return testenv.Must(out.Get(t.Context(), "k"))
 }
 
 func entry(rows int) []byte {
@@ -47,7 +40,7 @@ func entry(rows int) []byte {
 			i, rand.Text()[:10] + "@example.com", fmt.Sprintf("Order %d was sent to the depot at gate %d", i*7919, i%13), time.Unix(1e9+i*977, 0).UTC(),
 		}...)
 	}
-	return must(codec.Encode("k", &e))
+	return testenv.Must(codec.Encode("k", &e))
 }
 
 func TestShardsConformAndStayShards(t *testing.T) {
@@ -59,7 +52,7 @@ func TestOnlyValuesThatGainAreCompressed(t *testing.T) {
 	plain := plainStore(t)
 	s := compressed.Store(plain)
 	noise := make([]byte, 1<<14)
-	must(rand.Read(noise[1:]))
+	testenv.Must(rand.Read(noise[1:]))
 	for name, test := range map[string]struct {
 		value   []byte
 		changed bool
@@ -96,7 +89,7 @@ func BenchmarkGet(b *testing.B) {
 			b.Run(fmt.Sprint(rows, "rows/", []string{"plain", "compressed"}[i]), func(b *testing.B) {
 				stored := len(transfer(b, s, plain, entry(rows)))
 				for b.Loop() {
-					must(s.Get(b.Context(), "k"))
+					testenv.Must(s.Get(b.Context(), "k"))
 				}
 				b.ReportMetric(float64(stored), "stored-B")
 			})

@@ -22,7 +22,7 @@ func openGORM(d *testenv.Database, db *sql.DB) *gorm.DB {
 	if d.Family != sqltext.PostgreSQL { // SQLite reads what is written for MySQL.
 		dialector = mysql.New(mysql.Config{Conn: db, SkipInitializeWithVersion: true})
 	}
-	return must(gorm.Open(dialector, &gorm.Config{Logger: logger.Discard, CreateBatchSize: 500}))
+	return testenv.Must(gorm.Open(dialector, &gorm.Config{Logger: logger.Discard, CreateBatchSize: 500}))
 }
 
 type User struct {
@@ -116,7 +116,7 @@ func BenchmarkBlog(b *testing.B) {
 			db := d.OpenCached(b, params...)
 			cache, _ := cachedsql.From(db)
 			if tags == "no cache" {
-				db = must(sql.Open(d.Plain, d.With(params[3:]...)))
+				db = testenv.Must(sql.Open(d.Plain, d.With(params[3:]...)))
 			}
 			orm := openGORM(d, db)
 			seedBlog(orm)

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"io"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 // floor is a driver that does nothing: it answers every query with the same rows, already boxed and never copied.
@@ -15,8 +17,8 @@ type floor struct {
 
 // floorOf returns a handle whose answer is that of the query on db.
 func floorOf(db *sql.DB, query string, args ...any) *sql.DB {
-	rows := must(db.Query(query, args...))
-	f := &floor{names: must(rows.Columns())}
+	rows := testenv.Must(db.Query(query, args...))
+	f := &floor{names: testenv.Must(rows.Columns())}
 	for rows.Next() {
 		row, dest := make([]driver.Value, len(f.names)), make([]any, len(f.names))
 		for i := range row {

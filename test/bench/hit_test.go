@@ -90,7 +90,7 @@ func BenchmarkHits(b *testing.B) {
 					stored = append(stored, *a)
 				}
 				drain(shared.Query(query, args[i]...))
-				check(client.Set(b.Context(), keys[i], must(msgpack.Marshal(stored)), time.Hour).Err())
+				check(client.Set(b.Context(), keys[i], testenv.Must(msgpack.Marshal(stored)), time.Hour).Err())
 			}
 			on := func(db *sql.DB) func() { return func() { drain(db.Query(query, args[rand.N(c.keys)]...)) } }
 
@@ -113,7 +113,7 @@ func BenchmarkHits(b *testing.B) {
 
 func lookAside(client *redis.Client, key string) {
 	var got []account
-	check(msgpack.Unmarshal(must(client.Get(context.Background(), key).Bytes()), &got))
+	check(msgpack.Unmarshal(testenv.Must(client.Get(context.Background(), key).Bytes()), &got))
 }
 
 // BenchmarkWide times hits on rows of 40 columns, half of them text, scanned without a model.
@@ -131,7 +131,7 @@ func BenchmarkWide(b *testing.B) {
 		for _, count := range []int{1, 100, accounts} {
 			on := func(db *sql.DB) func() {
 				return func() {
-					rows := must(db.Query(query, count))
+					rows := testenv.Must(db.Query(query, count))
 					for rows.Next() {
 						check(rows.Scan(dest...))
 					}

@@ -37,11 +37,11 @@ var interfaces = []struct {
 		return func() { drain(db.QueryContext(q.ctx, q.query, q.args...)) }
 	}},
 	{"prepared", func(q ask, db *sql.DB) func() {
-		prepared := must(db.Prepare(q.query))
+		prepared := testenv.Must(db.Prepare(q.query))
 		return func() { drain(prepared.Query(q.args...)) }
 	}},
 	{inTransaction, func(q ask, db *sql.DB) func() {
-		tx := must(db.BeginTx(q.ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted}))
+		tx := testenv.Must(db.BeginTx(q.ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted}))
 		return func() { drain(tx.Query(q.query, q.args...)) }
 	}},
 	{"sqlx", func(q ask, db *sql.DB) func() {
@@ -130,7 +130,7 @@ func fetchRow[T any](d *testenv.Database, db *sql.DB, name string, render func(i
 		}
 		key := fmt.Sprint(name, size.rows)
 		t := raceFor(20*time.Millisecond, 15, size.goroutines,
-			func() { must(cachedsql.Fetch(context.Background(), cache, key, 0, build)) }, func() { must(build(context.Background())) })
+			func() { testenv.Must(cachedsql.Fetch(context.Background(), cache, key, 0, build)) }, func() { testenv.Must(build(context.Background())) })
 		cells = append(cells, fmt.Sprintf("%s (%s)", t[0], t[1].over(t[0])))
 	}
 	return cells

@@ -48,7 +48,7 @@ func newJob(d *testenv.Database, params []string, goroutines int, writeShare flo
 func work(encoded string) {
 	var j job
 	check(json.Unmarshal([]byte(encoded), &j))
-	db := pooled(must(sql.Open(j.Driver, j.DSN)))
+	db := pooled(testenv.Must(sql.Open(j.Driver, j.DSN)))
 	var floor *sql.DB
 	if j.FloorShare > 0 {
 		floor = floorOf(db, j.Read, 1)
@@ -72,7 +72,7 @@ func work(encoded string) {
 					a.scan(db.QueryRow(j.Read, 1))
 					time.Sleep(j.Pause)
 				case rand.Float64() < j.WriteShare:
-					must(db.Exec(j.Write, next()))
+					testenv.Must(db.Exec(j.Write, next()))
 				case rand.Float64() < j.FloorShare:
 					a.scan(floor.QueryRow(j.Read, next()))
 				default:
@@ -106,8 +106,8 @@ func (j job) start(processes int) func() outcome {
 	for i := range outcomes {
 		running.Go(func() {
 			cmd := exec.Command(os.Args[0])
-			cmd.Env, cmd.Stderr = append(os.Environ(), jobVariable+"="+string(must(json.Marshal(j)))), os.Stderr
-			check(json.Unmarshal(must(cmd.Output()), &outcomes[i]))
+			cmd.Env, cmd.Stderr = append(os.Environ(), jobVariable+"="+string(testenv.Must(json.Marshal(j)))), os.Stderr
+			check(json.Unmarshal(testenv.Must(cmd.Output()), &outcomes[i]))
 		})
 	}
 	return func() (sum outcome) {

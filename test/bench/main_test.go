@@ -32,11 +32,6 @@ func TestMain(m *testing.M) {
 
 const accounts = 10_000
 
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
 func check(err error) {
 	if err != nil {
 		panic(err)
@@ -185,9 +180,9 @@ func newTable(b *testing.B, title string, headings ...any) table {
 
 func (t table) row(cells ...any) {
 	for _, cell := range cells {
-		must(fmt.Fprint(t.w, cell, "\t"))
+		testenv.Must(fmt.Fprint(t.w, cell, "\t"))
 	}
-	must(fmt.Fprintln(t.w))
+	testenv.Must(fmt.Fprintln(t.w))
 }
 
 func percent(part, whole uint64) string {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 const mixedSeconds = 2
@@ -72,7 +74,7 @@ func BenchmarkWrites(b *testing.B) {
 						time.Sleep(c.pause)
 					}
 					start := time.Now()
-					must(db.Exec(write, next()))
+					testenv.Must(db.Exec(write, next()))
 					took += time.Since(start)
 				}
 				return timing{nanos: float64(took) / float64(c.count)}

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 const deposit = "UPDATE account SET balance = balance + 1 WHERE id = ?"
@@ -27,10 +29,10 @@ func BenchmarkOverhead(b *testing.B) {
 			{"a query that bypasses", func(db *sql.DB) { a.scan(db.QueryRow(read+" /* @cache-off */", next())) }},
 			{"reads that never repeat", func(db *sql.DB) { a.scan(db.QueryRow(unique, next(), -serial.Add(1))) }},
 			{"texts that never repeat", func(db *sql.DB) { a.scan(db.QueryRow(fmt.Sprint(read, " AND balance <> ", -serial.Add(1)), next())) }},
-			{"writes that nobody reads", func(db *sql.DB) { must(db.Exec(write, next())) }},
+			{"writes that nobody reads", func(db *sql.DB) { testenv.Must(db.Exec(write, next())) }},
 			{"50% writes", func(db *sql.DB) {
 				if rand.N(2) == 0 {
-					must(db.Exec(write, next()))
+					testenv.Must(db.Exec(write, next()))
 				} else {
 					a.scan(db.QueryRow(read, next()))
 				}

@@ -45,7 +45,7 @@ func BenchmarkEntries(b *testing.B) {
 	few, lots := open("4GiB"), open("4GiB")
 	fillEntries(few, query, 0, 10)
 	fillEntries(lots, query, 0, many)
-	t := race(1, func() { must(few.Exec(deposit, 1)) }, func() { must(lots.Exec(deposit, 1)) })
+	t := race(1, func() { testenv.Must(few.Exec(deposit, 1)) }, func() { testenv.Must(lots.Exec(deposit, 1)) })
 	out.row(fmt.Sprintf("a write, with 10 and %d entries", stats(lots).Entries), t[0], t[1], t[1].over(t[0]))
 }
 
@@ -64,7 +64,7 @@ func BenchmarkProcesses(b *testing.B) {
 		check(client.ConfigResetStat(b.Context()).Err())
 		time.Sleep(time.Until(j.Until))
 		var calls, micros float64
-		must(fmt.Sscanf(must(client.InfoMap(b.Context(), "commandstats").Result())["Commandstats"]["cmdstat_evalsha"], "calls=%f,usec=%f", &calls, &micros))
+		testenv.Must(fmt.Sscanf(testenv.Must(client.InfoMap(b.Context(), "commandstats").Result())["Commandstats"]["cmdstat_evalsha"], "calls=%f,usec=%f", &calls, &micros))
 		wait()
 		out.row(processes, int(calls)/processes/seconds, timing{nanos: 1000 * micros / calls})
 	}
