@@ -125,7 +125,7 @@ func (p *Process) handOver() error {
 }
 
 func (p *Process) command(path string, args []string) *exec.Cmd {
-	cmd := exec.Command(path, args...)
+	cmd := command(path, args...)
 	cmd.Dir = p.Dir
 	cmd.Env = append(os.Environ(), "HOME="+p.Dir, "TMPDIR="+p.Dir, "LC_ALL=C", "TZ=UTC")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -183,7 +183,7 @@ func (p *Process) awaitReady() error {
 // whenOrphaned runs a shell script if this process ends, however it ends, before cancel is called.
 // The shell waits on a pipe that only this process holds open.
 func whenOrphaned(script string, args ...string) (cancel func(), err error) {
-	cmd := exec.Command("/bin/sh", append([]string{"-c", "read -r line; " + script, "sh"}, args...)...)
+	cmd := command("/bin/sh", append([]string{"-c", "read -r line; " + script, "sh"}, args...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of the terminal's interrupt
 	if _, err := cmd.StdinPipe(); err != nil {
 		return nil, err
@@ -203,7 +203,7 @@ func (p *Process) signal(sig syscall.Signal) {
 		return
 	}
 	_ = syscall.Kill(p.pid, sig)
-	children, _ := exec.Command("pgrep", "-P", strconv.Itoa(p.pid)).Output() // fails when there are none
+	children, _ := command("pgrep", "-P", strconv.Itoa(p.pid)).Output() // fails when there are none
 	for child := range strings.FieldsSeq(string(children)) {
 		if pid, err := strconv.Atoi(child); err == nil {
 			_ = syscall.Kill(pid, sig)

@@ -21,7 +21,7 @@ type RedisServer struct {
 
 var (
 	redisProgram  = program{name: "redis-server"}
-	valkeyProgram = program{name: "valkey-server", setting: "CACHEDSQL_VALKEY_BIN", optional: true}
+	valkeyProgram = program{name: "valkey-server", dirEnv: "CACHEDSQL_VALKEY_BIN", optional: true}
 
 	sharedRedis, sharedValkey shared[*RedisServer]
 )

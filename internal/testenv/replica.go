@@ -37,7 +37,7 @@ func StartPostgreSQLPair(t testing.TB) *Pair {
 	standby.Process = p
 	err := p.start(func() []string {
 		return []string{
-			beside(p.path, "pg_basebackup"), "-D", "data", "-h", "127.0.0.1", "-p", primary.Port, "-U", "postgres",
+			toolPath(p.path, "pg_basebackup"), "-D", "data", "-h", "127.0.0.1", "-p", primary.Port, "-U", "postgres",
 			"--write-recovery-conf", "--checkpoint=fast", "--no-sync",
 		}
 	}, func() []string { return postgres.args(p) })

@@ -38,11 +38,11 @@ type product struct {
 
 var (
 	mariaDB = &product{
-		program: program{name: "mariadbd", setting: "CACHEDSQL_MARIADB_BIN"},
+		program: program{name: "mariadbd", dirEnv: "CACHEDSQL_MARIADB_BIN"},
 		server:  Server{Name: "mariadb", Family: sqltext.MySQL, Plain: "mysql", Cached: "cachedmysql"},
 		quit:    syscall.SIGKILL,
 		setup: func(p *Process) []string {
-			return slices.Concat([]string{beside(p.path, "mariadb-install-db")}, mysqlStorage(p),
+			return slices.Concat([]string{toolPath(p.path, "mariadb-install-db")}, mysqlStorage(p),
 				[]string{"--debug-no-sync", "--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve"})
 		},
 		args: func(p *Process) []string {
@@ -50,7 +50,7 @@ var (
 		},
 	}
 	mySQL = &product{
-		program: program{name: "mysqld", setting: "CACHEDSQL_MYSQL_BIN", optional: true},
+		program: program{name: "mysqld", dirEnv: "CACHEDSQL_MYSQL_BIN", optional: true},
 		server:  Server{Name: "mysql", Family: sqltext.MySQL, Plain: "mysql", Cached: "cachedmysql"},
 		quit:    syscall.SIGKILL,
 		setup: func(p *Process) []string {
@@ -60,8 +60,8 @@ var (
 			return append(mysqlArgs(p), "--mysqlx=OFF", "--sync-binlog=0", "--log-bin-trust-function-creators")
 		},
 	}
-	postgres     = newPostgres("postgres", program{name: "postgres", setting: "CACHEDSQL_POSTGRES_BIN"})
-	postgresNext = newPostgres("postgres-next", program{name: "postgres", setting: "CACHEDSQL_POSTGRES_NEXT_BIN", optional: true})
+	postgres     = newPostgres("postgres", program{name: "postgres", dirEnv: "CACHEDSQL_POSTGRES_BIN"})
+	postgresNext = newPostgres("postgres-next", program{name: "postgres", dirEnv: "CACHEDSQL_POSTGRES_NEXT_BIN", optional: true})
 
 	sqlite = &Server{Name: "sqlite", Family: sqltext.SQLite, Plain: "sqlite", Cached: "cachedsqlite"}
 )
@@ -86,7 +86,7 @@ func newPostgres(name string, prog program) *product {
 		server:  Server{Name: name, Family: sqltext.PostgreSQL, Plain: "pgx", Cached: "cachedpgx"},
 		quit:    syscall.SIGQUIT, // as abrupt as SIGKILL, but ends the backends and frees shared memory
 		setup: func(p *Process) []string {
-			return []string{beside(p.path, "initdb"), "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"}
+			return []string{toolPath(p.path, "initdb"), "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"}
 		},
 		args: func(p *Process) []string {
 			return []string{
