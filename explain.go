@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/plan"
-	"github.com/cachedsql/cachedsql/internal/reason"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/internal/usage"
 	"github.com/cachedsql/cachedsql/invalidate"
@@ -81,9 +81,9 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (*Explan
 		x.adviseFromExperience(q.search.Shape)
 		return x, nil
 	}
-	text := reason.Of(x.Reason)
+	text := bypass.Reason(x.Reason).Explain()
 	if q.Statement.Kind == sqltext.Write {
-		text = reason.Text{Why: "It changes rows."}
+		text = bypass.Explanation{Why: "It changes rows."}
 	}
 	if x.Why = text.Why; text.Advice != "" {
 		x.Advice = append(x.Advice, text.Advice)
@@ -148,7 +148,7 @@ func (x *Explanation) adviseFromExperience(s *usage.Shape) {
 		x.Advice = append(x.Advice, "Its last result was too large to store. Ask for fewer rows, or raise cache_max_result.")
 	}
 	if s.Thrifty() {
-		text := reason.Of("rarely repeated")
+		text := bypass.Reason("rarely repeated").Explain()
 		x.Advice = append(x.Advice, text.Why+" "+text.Advice)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/backend"
-	"github.com/cachedsql/cachedsql/internal/reason"
+	"github.com/cachedsql/cachedsql/internal/bypass"
 )
 
 // Status is the state of what the processes on a database share.
@@ -59,7 +59,7 @@ func (c *Cache) Status(ctx context.Context) (*Status, error) {
 	defer c.letGo(s.DB)
 	status, err := c.status(ctx, s.DB)
 	if err == nil && s.Unsafe != "" {
-		text := reason.Of(s.WhyUnsafe())
+		text := bypass.Reason(s.WhyUnsafe()).Explain()
 		status.Problems = append(status.Problems, text.Why+" "+text.Advice)
 	}
 	return status, err

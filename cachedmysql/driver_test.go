@@ -10,6 +10,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/cachedsql/cachedsql"
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -137,7 +138,7 @@ func TestACascadeThroughAHiddenDatabaseShows(t *testing.T) {
 		for table, user := range map[string]*testenv.Database{
 			"middle": hidden.NewUser(t), "lowest": account(t, db, "SELECT ON DB.lowest"), "low": account(t, db, "SELECT ON DB.low"),
 		} {
-			if got := describe(t, connect(t, user.DSN), user.Name, table).Bypass; got != bypassCascade {
+			if got := describe(t, connect(t, user.DSN), user.Name, table).Bypass; got != bypass.ForeignCascade {
 				t.Errorf("%s: Bypass is %q", table, got)
 			}
 		}

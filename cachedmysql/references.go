@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
-
-const bypassCascade = "cascade from another database"
 
 // foreignKey is a constraint as listed, perhaps without its rules. The rest is read from its child when needed.
 type foreignKey struct {
@@ -70,7 +69,7 @@ func (l *link) describeParents(ctx context.Context, tables []*catalog.Relation) 
 			name := reached[i]
 			hidden := l.grants.onTable(name)&showsColumns == 0 && !l.settings.NoHiddenTriggers
 			if name.Schema != table.Name.Schema || hidden {
-				table.Bypass = bypassCascade
+				table.Bypass = bypass.ForeignCascade
 				break
 			}
 			parents, err := l.actingParents(ctx, name)

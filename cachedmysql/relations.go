@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
@@ -78,7 +79,7 @@ func (l *link) Relations(ctx context.Context, names []catalog.Name) ([]*catalog.
 	applies, err := l.appliesWrites(ctx)
 	if applies {
 		for _, table := range tables {
-			table.Bypass = unsafeReplica
+			table.Bypass = bypass.WritableReplica
 		}
 	}
 	return all, err

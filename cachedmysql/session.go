@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
@@ -22,26 +23,24 @@ func either(mariaDB, mysql string) string {
 
 // The expressions whose values are looked at. None of them opens a transactional table.
 const (
-	exprDatabase     = "DATABASE()"
-	exprSQLMode      = "@@sql_mode"
-	exprClientSet    = "@@character_set_client"
-	exprAutocommit   = "@@autocommit + 0"
-	exprCompletion   = "@@completion_type"
-	exprAutoIsNull   = "@@sql_auto_is_null + 0"
-	exprReadOnly     = "@@read_only"
-	exprInnoDBReads  = "@@innodb_read_only + 0"
-	exprIsolation    = "COALESCE(/*M!110100 @@transaction_isolation, */ /*M! @@tx_isolation, */ /*!50720 @@transaction_isolation, */ NULL)"
-	exprAsOf         = "COALESCE(/*M!100500 @@system_versioning_asof, */ 'DEFAULT')"
-	exprVersion      = "VERSION()"
-	exprFold         = "@@lower_case_table_names"
-	exprClock        = "UNIX_TIMESTAMP()"
-	exprInitConnect  = "@@init_connect"
-	mariaDBStatus    = " FROM information_schema.GLOBAL_STATUS WHERE VARIABLE_NAME "
-	mysqlStatus      = " FROM performance_schema.global_status WHERE VARIABLE_NAME "
-	mysqlVariables   = " FROM performance_schema.global_variables WHERE VARIABLE_NAME "
-	unlimitedJoins   = "/*M! SET STATEMENT sql_big_selects = 1 FOR */ SELECT /*+ SET_VAR(sql_big_selects = 1) */"
-	unsafeReplica    = "writable replica"
-	unsafeOldVersion = "server older than MariaDB 10.5 or MySQL 8.0"
+	exprDatabase    = "DATABASE()"
+	exprSQLMode     = "@@sql_mode"
+	exprClientSet   = "@@character_set_client"
+	exprAutocommit  = "@@autocommit + 0"
+	exprCompletion  = "@@completion_type"
+	exprAutoIsNull  = "@@sql_auto_is_null + 0"
+	exprReadOnly    = "@@read_only"
+	exprInnoDBReads = "@@innodb_read_only + 0"
+	exprIsolation   = "COALESCE(/*M!110100 @@transaction_isolation, */ /*M! @@tx_isolation, */ /*!50720 @@transaction_isolation, */ NULL)"
+	exprAsOf        = "COALESCE(/*M!100500 @@system_versioning_asof, */ 'DEFAULT')"
+	exprVersion     = "VERSION()"
+	exprFold        = "@@lower_case_table_names"
+	exprClock       = "UNIX_TIMESTAMP()"
+	exprInitConnect = "@@init_connect"
+	mariaDBStatus   = " FROM information_schema.GLOBAL_STATUS WHERE VARIABLE_NAME "
+	mysqlStatus     = " FROM performance_schema.global_status WHERE VARIABLE_NAME "
+	mysqlVariables  = " FROM performance_schema.global_variables WHERE VARIABLE_NAME "
+	unlimitedJoins  = "/*M! SET STATEMENT sql_big_selects = 1 FOR */ SELECT /*+ SET_VAR(sql_big_selects = 1) */"
 )
 
 var (
@@ -113,7 +112,7 @@ type server struct {
 	version        [3]int
 	// folds is set if the names of schemas and tables ignore letter case.
 	folds  bool
-	unsafe string
+	unsafe bypass.Reason
 	// applies is set if rows arrive from another server.
 	applies bool
 	// furnishes is set if init_connect may have made temporary tables.
@@ -133,7 +132,7 @@ func newServer(v values) *server {
 	uptime, err := strconv.ParseUint(v[exprUptime], 10, 64)
 	started := clock - uptime
 	if err != nil {
-		started, s.unsafe = 0, unsafeOldVersion
+		started, s.unsafe = 0, bypass.OldServer
 	}
 	s.applies, s.furnishes = v[exprApplies] != "0", furnishing.MatchString(v[exprInitConnect])
 	s.database = fmt.Sprintf("%s%d%q", v.join(instanceExprs), started, s.home)
@@ -216,20 +215,20 @@ func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 	return s, nil
 }
 
-func (s *server) whyUnsafe(v values) string {
+func (s *server) whyUnsafe(v values) bypass.Reason {
 	switch {
 	case s.unsafe != "":
 		return s.unsafe
 	case s.applies && !isOn(v[exprReadOnly]):
-		return unsafeReplica
+		return bypass.WritableReplica
 	case s.home == "":
-		return "no database selected"
+		return bypass.NoDatabase
 	case v[exprIsolation] == "READ-UNCOMMITTED":
-		return "read uncommitted"
+		return bypass.ReadUncommitted
 	case v[exprAutoIsNull] != "0":
-		return "sql_auto_is_null"
+		return bypass.AutoIsNull
 	case v[exprAsOf] != "DEFAULT":
-		return "system_versioning_asof"
+		return bypass.VersioningAsOf
 	}
 	return ""
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
@@ -29,8 +30,6 @@ func subscribed(oid string) string {
 	return `EXISTS (SELECT FROM pg_subscription_rel
 		WHERE srrelid = ANY (` + oid + ` || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(` + oid + `))))`
 }
-
-const bypassSubscribed = "subscribed table"
 
 // relationsQuery gives a relationRow for each name of a relation, or of a user's type that no relation in
 // any schema shares. Foreign keys are found through pg_depend, as pg_constraint has no index for their targets.
@@ -137,7 +136,7 @@ func (r *relationRow) relation() *catalog.Relation {
 		TimeOfDay: r.Zoned,
 	}
 	if r.Subscribed {
-		relation.Bypass = bypassSubscribed
+		relation.Bypass = bypass.SubscribedTable
 	}
 	if relation.Kind = r.kind(len(relation.Triggers) > 0); relation.Kind == catalog.View {
 		relation.Definition = r.Quoting.printed(r.Definition)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
@@ -101,7 +102,7 @@ func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 	}
 	l.known, l.reported = true, reported
 	if s.Replica = row[colRecovery] == "true"; s.Syntax.Foreign {
-		s.Unsafe = "client_encoding is not UTF8"
+		s.Unsafe = bypass.ClientEncoding
 	}
 	return s, nil
 }
@@ -155,11 +156,11 @@ func (l *link) inspectTemporary(ctx context.Context, s *dialect.Session) error {
 	}
 	s.Opaque = row[0] == "true"
 	if row[1] == "true" {
-		s.Unsafe = "temporary child table"
+		s.Unsafe = bypass.TemporaryChild
 	}
 	// No statement has announced such a table, and it outlives its trigger.
 	if l.furnished = l.furnished || !l.known && row[2] == "true"; l.furnished {
-		s.Unsafe = "login or replica trigger"
+		s.Unsafe = bypass.LoginTrigger
 	}
 	return nil
 }

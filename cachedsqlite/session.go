@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 )
@@ -47,11 +48,11 @@ func (l *link) identify(s *dialect.Session) {
 	h := l.handle
 	switch {
 	case !h.usable():
-		s.Unsafe = "wrapped connection without Unwrap"
+		s.Unsafe = bypass.NoUnwrap
 	case h.sharedCache():
-		s.Unsafe = "shared cache"
+		s.Unsafe = bypass.SharedCache
 	case !h.defaultVFS():
-		s.Unsafe = "other VFS"
+		s.Unsafe = bypass.OtherVFS
 	case h.filename() == "":
 		if l.unique == "" {
 			l.unique = fmt.Sprint("private ", privateDatabases.Add(1))
@@ -59,11 +60,11 @@ func (l *link) identify(s *dialect.Session) {
 		s.Database, s.Private = l.unique, true
 		return
 	case h.unlocked():
-		s.Unsafe = "file without locking"
+		s.Unsafe = bypass.NoFileLocking
 	case l.place.id == "":
 		var ok bool
 		if l.place, ok = locate(h); !ok {
-			s.Unsafe = "file moved"
+			s.Unsafe = bypass.FileMoved
 		}
 	}
 	if s.Unsafe != "" {
@@ -79,7 +80,7 @@ func (l *link) readSettings(s *dialect.Session) error {
 	h := l.handle
 	if h.hasAuthorizer() {
 		// It can hide columns or refuse queries by rules of its own, and ours too.
-		s.Unsafe = "authorizer"
+		s.Unsafe = bypass.Authorizer
 		return nil
 	}
 	if err := l.learnFunctions(); err != nil {
@@ -104,7 +105,7 @@ func (l *link) readSettings(s *dialect.Session) error {
 	s.Opaque = slices.ContainsFunc(objects, func(o []string) bool { return o[0] == "trigger" })
 	switch {
 	case !s.Private && h.locksExclusively():
-		s.Unsafe = "exclusive locking mode"
+		s.Unsafe = bypass.ExclusiveLocking
 		place := l.place
 		vacate(place)
 		s.OpenFile = func() dialect.File {
@@ -113,9 +114,9 @@ func (l *link) readSettings(s *dialect.Session) error {
 			return f
 		}
 	case writableSchema != "0":
-		s.Unsafe = "writable schema"
+		s.Unsafe = bypass.WritableSchema
 	case l.functionsUnsafe:
-		s.Unsafe = "volatile operator"
+		s.Unsafe = bypass.VolatileOperator
 	}
 	return nil
 }

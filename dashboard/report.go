@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/internal/reason"
+	"github.com/cachedsql/cachedsql/internal/bypass"
 )
 
 // mostRows bounds each of the report's lists, and mostExamples the statements shown for a reason.
@@ -37,7 +37,7 @@ type query struct {
 
 type uncached struct {
 	Reason string
-	reason.Text
+	bypass.Explanation
 	Count    uint64
 	Examples []example
 }
@@ -108,7 +108,7 @@ func byReason(counts map[string]uint64, statements []cachedsql.StatementStats) (
 			}
 		}
 		examples = top(examples, mostExamples, func(e example) uint64 { return e.Count })
-		all = append(all, uncached{name, reason.Of(name), counts[name], examples})
+		all = append(all, uncached{name, bypass.Reason(name).Explain(), counts[name], examples})
 	}
 	return top(all, mostRows, func(u uncached) uint64 { return u.Count })
 }

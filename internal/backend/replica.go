@@ -95,13 +95,13 @@ func (s *Session) UnsafeForFragments() string {
 	if s.DB.tie != nil {
 		return unsafeReplica
 	}
-	return s.Unsafe
+	return string(s.Unsafe)
 }
 
 // WhyUnsafe is Unsafe, made precise for a replica.
 func (s *Session) WhyUnsafe() string {
 	if s.follower == nil {
-		return s.Unsafe
+		return string(s.Unsafe)
 	}
 	return bypassReplica[s.follower.Last().Trouble]
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
 
@@ -92,7 +93,7 @@ type Relation struct {
 	Kind       Kind
 	Definition Code
 	// Bypass, if not empty, is the reason why reading it is never cached, whatever its Kind.
-	Bypass string
+	Bypass bypass.Reason
 
 	// Parents and Children are the direct links of partitioning and inheritance.
 	Parents, Children []Name

@@ -7,6 +7,7 @@ import (
 	"database/sql/driver"
 
 	"github.com/cachedsql/cachedsql/codec"
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
@@ -107,7 +108,7 @@ type Session struct {
 	Env    catalog.Env
 
 	// Unsafe says why nothing may be cached on this connection, in a few fixed words such as "replica".
-	Unsafe string
+	Unsafe bypass.Reason
 	// Replica is set if the server takes no writes but another server's. The Link is then a Replicator.
 	Replica bool
 	// Opaque is set if a write may reach tables that the catalog does not show, as by a temporary trigger.

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
@@ -13,7 +14,7 @@ func (w *walker) conversions(st *sqltext.Statement, s scope) {
 		temporal := c.Type == sqltext.Name{} ||
 			slices.ContainsFunc(w.routines(nil, c.Type, s, false), func(o *overloads) bool { return o.temporal })
 		if temporal && !w.provesNoText(c.Operand, st, s) {
-			w.bypass(bypassText)
+			w.bypass(bypass.TextAsTime)
 		}
 	}
 }

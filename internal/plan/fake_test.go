@@ -189,7 +189,7 @@ func (db *database) reads(sql, tables string) *plan.Plan {
 func (db *database) bypasses(sql, reason string) *plan.Plan {
 	db.t.Helper()
 	p := db.plan(sql)
-	if p.Bypass != reason || p.Reach != invalidate.Nothing {
+	if string(p.Bypass) != reason || p.Reach != invalidate.Nothing {
 		db.t.Errorf("%s: bypass %q with reach %d, want %q and no write", sql, p.Bypass, p.Reach, reason)
 	}
 	return p

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/rowtags"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
@@ -36,7 +37,7 @@ func (w *walker) finish() *Plan {
 		}
 		p.read = rowtags.NewRead(w.st, w.readTables())
 		if len(p.Reads)+p.read.Widest() > invalidate.MaxTags {
-			p.Bypass, p.read = bypassTooMany, nil
+			p.Bypass, p.read = bypass.TooManyTables, nil
 		}
 	}
 	p.Reads = p.Reads[:min(len(p.Reads), invalidate.MaxTags)]
@@ -92,34 +93,34 @@ func (w *walker) tag(rel *relation) invalidate.Tag {
 }
 
 // verdict picks the most telling reason not to cache.
-func (w *walker) verdict() string {
+func (w *walker) verdict() bypass.Reason {
 	p := w.plan
 	switch {
 	case w.st.Kind == sqltext.Unknown:
-		return bypassUnknown
+		return bypass.NotUnderstood
 	case w.st.Kind == sqltext.Harmless:
-		return bypassNotQuery
+		return bypass.NotQuery
 	case w.st.Kind == sqltext.Write:
-		return bypassWrite
+		return bypass.Write
 	case p.Reach != invalidate.Nothing:
-		if p.Bypass == bypassHiddenCode {
+		if p.Bypass == bypass.UnreadableDefinition {
 			return p.Bypass
 		}
 		if p.Provisional {
-			return bypassUnknown
+			return bypass.NotUnderstood
 		}
-		return bypassWrite
+		return bypass.Write
 	case len(w.touched) == 0 && !p.Provisional:
 		// Health checks must reach the database.
-		return bypassNoTable
+		return bypass.NoTable
 	case p.Bypass != "":
 		return p.Bypass
 	case p.Effects != 0 || p.Tx != sqltext.TxNone:
-		return bypassSession
+		return bypass.ChangesSession
 	case len(p.Reads) == 0:
-		return bypassNoTable
+		return bypass.NoTable
 	case w.dated && w.env.Skewed:
-		return bypassSkewed
+		return bypass.ClockSkew
 	}
 	return ""
 }

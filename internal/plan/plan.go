@@ -6,32 +6,11 @@ import (
 	"database/sql/driver"
 
 	"github.com/cachedsql/cachedsql/codec"
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/rowtags"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
-)
-
-// The reasons for a bypass, besides those in sqltext.Statement.Volatile.
-const (
-	bypassNotQuery     = "not a query"
-	bypassWrite        = "write"
-	bypassUnknown      = "not understood"
-	bypassNoCatalog    = "catalog unavailable"
-	bypassNoTable      = "no table"
-	bypassMissing      = "unknown table"
-	bypassLive         = "system table"
-	bypassRemote       = "foreign table"
-	bypassElsewhere    = "other schema"
-	bypassTooMany      = "too many tables"
-	bypassHiddenCode   = "unreadable definition"
-	bypassVolatile     = "volatile function"
-	bypassUndeclared   = "function not declared stable"
-	bypassReadsSetting = "reads a setting"
-	bypassText         = "text read as a time"
-	bypassSkewed       = "clocks differ"
-	bypassUnprompted   = "login or replica trigger"
-	bypassSession      = "changes the session"
 )
 
 // Today is among a plan's Reads if the result may depend on today's date, through a time of day that has none.
@@ -42,7 +21,7 @@ var Today = invalidate.Table("", "", "today")
 // Plan is what a statement reads and writes in one Env. It is read-only and safe for concurrent use.
 type Plan struct {
 	// Bypass says why the result must not be cached, in a few fixed words. It is empty if it may be.
-	Bypass string
+	Bypass bypass.Reason
 	// Scoped is set if row-level security makes the result cacheable only under a caller's scope.
 	Scoped bool
 	// Provisional is set if the plan rests on a name that the catalog lacks, and should be made again soon.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
@@ -80,7 +81,7 @@ func Blind(st *sqltext.Statement, env *catalog.Env) *Plan {
 	if plan.Reach != invalidate.Nothing {
 		w.guessElsewhere()
 		if st.Kind == sqltext.Read {
-			plan.Bypass = bypassNoCatalog
+			plan.Bypass = bypass.CatalogUnavailable
 		}
 	}
 	return plan

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/invalidate"
@@ -68,7 +69,7 @@ func (w *walker) unprompted() {
 		if unbounded || slices.ContainsFunc(other.touched, func(o touched) bool {
 			return o.use&written != 0 && o.rel.Name.Name == t.rel.Name.Name
 		}) {
-			w.bypass(bypassUnprompted)
+			w.bypass(bypass.LoginTrigger)
 		}
 	}
 }
@@ -94,19 +95,19 @@ func (w *walker) routine(r *routine, f frame, procedure bool) {
 	case catalog.Pure:
 	case catalog.ReadsSetting:
 		if !f.policy {
-			w.bypass(bypassReadsSetting)
+			w.bypass(bypass.ReadsSetting)
 		}
 	case catalog.Volatile:
-		w.bypass(bypassVolatile)
+		w.bypass(bypass.VolatileFunction)
 	case catalog.SetsSession:
-		w.bypass(bypassSession)
+		w.bypass(bypass.ChangesSession)
 		w.affect(sqltext.Settings | sqltext.Naming)
 	case catalog.AsWritten:
 		w.dated = true // The types of its parameters and result are not known.
 		if !w.run(r.body, f.within(r.body.Path)) {
 			w.hiddenRoutine(r, f, procedure)
 		} else if !r.Declared {
-			w.bypass(bypassUndeclared)
+			w.bypass(bypass.UndeclaredFunction)
 		}
 	default:
 		w.hiddenRoutine(r, f, true)
@@ -116,7 +117,7 @@ func (w *walker) routine(r *routine, f frame, procedure bool) {
 // hiddenRoutine stands for a routine that cannot be followed. Only on PostgreSQL can a function do all that a
 // procedure can.
 func (w *walker) hiddenRoutine(r *routine, f frame, procedure bool) {
-	w.bypass(bypassHiddenCode)
+	w.bypass(bypass.UnreadableDefinition)
 	if !r.body.Hidden && r.Behaviour == catalog.AsWritten {
 		// Even where writes are refused, and in a trigger, it can change settings.
 		w.affect(r.body.statement().Effects & (sqltext.Settings | sqltext.Naming))

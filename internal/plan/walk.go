@@ -3,6 +3,7 @@ package plan
 import (
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/rowtags"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
@@ -118,7 +119,7 @@ func (w *walker) touch(rel *relation, u use) {
 	w.touched = append(w.touched, touched{rel, u})
 }
 
-func (w *walker) bypass(reason string) {
+func (w *walker) bypass(reason bypass.Reason) {
 	if w.plan.Bypass == "" {
 		w.plan.Bypass = reason
 	}
@@ -154,7 +155,7 @@ func (w *walker) statement(st *sqltext.Statement, s scope, f frame) {
 	for _, name := range st.Tables {
 		found := w.resolve(buffer[:0], name, s, true)
 		if len(found) == 0 {
-			w.bypass(bypassMissing)
+			w.bypass(bypass.UnknownTable)
 		}
 		if len(found) > 0 && !f.nested && st.Kind == sqltext.Read {
 			w.tables = append(w.tables, rowtags.Table{Name: name, Relation: found[0].Relation})
@@ -185,7 +186,7 @@ func (w *walker) read(rel *relation, f frame) {
 		w.touch(rel, read|named)
 	}
 	if w.env.HomeOnly && rel.Name.Schema != w.env.Home && rel.Kind != catalog.Live {
-		w.bypass(bypassElsewhere)
+		w.bypass(bypass.OtherSchema)
 	}
 	w.bypass(rel.Bypass)
 	w.dated = w.dated || rel.TimeOfDay
@@ -196,9 +197,9 @@ func (w *walker) read(rel *relation, f frame) {
 	f.nested = true
 	switch rel.Kind {
 	case catalog.Live:
-		w.bypass(bypassLive)
+		w.bypass(bypass.SystemTable)
 	case catalog.Remote:
-		w.bypass(bypassRemote)
+		w.bypass(bypass.ForeignTable)
 	case catalog.View:
 		w.readView(rel, f)
 	case catalog.Table:
@@ -207,7 +208,7 @@ func (w *walker) read(rel *relation, f frame) {
 		if child := w.linked(name); child != nil {
 			w.read(child, f)
 		} else {
-			w.bypass(bypassMissing)
+			w.bypass(bypass.UnknownTable)
 		}
 	}
 	if rel.RowSecurity {
@@ -232,7 +233,7 @@ func (w *walker) readView(view *relation, f frame) {
 
 // hiddenQuery stands for a query in the catalog that cannot be followed. It may call a function that writes.
 func (w *walker) hiddenQuery() {
-	w.bypass(bypassHiddenCode)
+	w.bypass(bypass.UnreadableDefinition)
 	if w.st.Syntax.Family != sqltext.SQLite {
 		w.reach(invalidate.AllRows)
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/cachedsql/cachedsql/internal/bypass"
 )
 
 // MaxLength is the length in bytes past which a statement is Unknown without being read.
@@ -139,7 +141,7 @@ func (a *analyzer) finish() {
 	st := a.st
 	st.Hints = a.notes.hints
 	if a.notes.setsVariable {
-		a.volatile(whySetting)
+		a.volatile(bypass.StatementSetting)
 	}
 	if st.Kind == Write && len(st.Targets) == 0 && !st.Procedure {
 		st.Kind = Unknown
@@ -152,7 +154,7 @@ func (a *analyzer) finish() {
 	}
 	if a.code && st.Kind == Harmless {
 		st.Kind = Read
-		a.volatile(whyEffect)
+		a.volatile(bypass.SideEffect)
 	}
 	if a.code && st.Tx != TxNone {
 		st.Tx = TxUnclear
@@ -194,7 +196,7 @@ func shortened[T any](list []T, n int) []T {
 
 func (a *analyzer) raise(k Kind) { a.st.Kind = max(a.st.Kind, k) }
 
-func (a *analyzer) volatile(why string) {
+func (a *analyzer) volatile(why bypass.Reason) {
 	if a.st.Volatile == "" {
 		a.st.Volatile = why
 	}

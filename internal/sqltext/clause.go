@@ -1,5 +1,7 @@
 package sqltext
 
+import "github.com/cachedsql/cachedsql/internal/bypass"
+
 // word reads an unquoted word in a query.
 func (a *analyzer) word(fresh bool) {
 	t := &a.tok
@@ -174,14 +176,14 @@ func (a *analyzer) phrase() bool {
 	case "cast":
 		a.mayConvert = a.mayConvert || a.family == PostgreSQL
 	case "lock":
-		a.volatile(whyLocking)
+		a.volatile(bypass.LockingRead)
 	case "against":
 		if a.next.word == "(" {
-			a.volatile(whyFullText)
+			a.volatile(bypass.FullText)
 		}
 	case "default":
 		if a.family == MySQL && a.next.word == "(" {
-			a.volatile(whyDefault)
+			a.volatile(bypass.ColumnDefault)
 		}
 	case "regexp", "match":
 		// SQLite leaves these operators to functions that the application registers.
@@ -258,13 +260,13 @@ func (a *analyzer) forClause() {
 	a.advance()
 	switch {
 	case afterValue && a.tok.word != "update":
-		a.volatile(whySequence)
+		a.volatile(bypass.Sequence)
 	case a.tok.is("update", "share"), a.tok.is("no", "key") && a.family == PostgreSQL:
-		a.volatile(whyLocking)
+		a.volatile(bypass.LockingRead)
 		a.leave()
 		a.acceptAll("no", "key", "update")
 	case a.tok.is("system_time"):
-		a.volatile(whyHistory)
+		a.volatile(bypass.SystemVersioned)
 	case a.tok.is("portion") && a.next.is("of"):
 		a.fail() // it splits rows, and so inserts as well
 	default:

@@ -1,5 +1,7 @@
 package sqltext
 
+import "github.com/cachedsql/cachedsql/internal/bypass"
+
 // block is the state of procedural code.
 type block struct {
 	// procedural is set once a PL/pgSQL block has begun. Before that, SELECT INTO creates a table.
@@ -231,7 +233,7 @@ func (a *analyzer) proceduralStatement() bool {
 	case "prepare":
 		a.fail() // a cursor can run it
 	case "get":
-		a.volatile(whyEffect)
+		a.volatile(bypass.SideEffect)
 		a.assigning = true
 		a.expression()
 		a.assigning = false
@@ -255,7 +257,7 @@ func (a *analyzer) proceduralStatement() bool {
 // usesCursor moves past a verb. PostgreSQL's cursors outlive the routine that opens them.
 func (a *analyzer) usesCursor() {
 	if a.family == PostgreSQL {
-		a.volatile(whyEffect)
+		a.volatile(bypass.SideEffect)
 	}
 	a.advance()
 }

@@ -3,6 +3,8 @@ package sqltext
 import (
 	"slices"
 	"strings"
+
+	"github.com/cachedsql/cachedsql/internal/bypass"
 )
 
 // Text that is stored or built may be the word "now", and reads the clock when it is taken for a date. This file
@@ -70,7 +72,7 @@ func (a *analyzer) noteName(name string, called bool) {
 		a.mayConvert = a.mayConvert || sqliteTimeValues[Lower(name)] != nil
 	case a.family != PostgreSQL:
 	case called && fillingFunctions[name]:
-		a.volatile(whyText)
+		a.volatile(bypass.TextAsTime)
 	case isTemporal(Name{Name: name}), name == "json_value", name == "json_query", tableFunctions[name], recordFunctions[name]:
 		a.mayConvert = true
 	}
@@ -94,7 +96,7 @@ func (a *analyzer) addConversion(c Conversion) {
 	list := a.st.Conversions
 	switch i := slices.IndexFunc(list, func(old Conversion) bool { return old.Type == c.Type }); {
 	case c.Opaque && c.Type == Name{}, i < 0 && len(list) == maxList:
-		a.volatile(whyText)
+		a.volatile(bypass.TextAsTime)
 	case i >= 0:
 		list[i].add(c.Operand)
 	case c.Opaque || len(c.Columns)+len(c.Routines) > 0:
@@ -302,7 +304,7 @@ func (r *converter) sqliteCall(name string, args []Operand) Operand {
 		// After any text but a number, this modifier gives NULL.
 		numeric := len(places) == 1 && i+1 < len(args) && equalFold(args[i+1].constant, "'unixepoch'")
 		if i < len(args) && args[i].Opaque && !numeric {
-			r.volatile(whyText)
+			r.volatile(bypass.TextAsTime)
 		}
 	}
 	return Operand{Opaque: places == nil || name == "strftime"}

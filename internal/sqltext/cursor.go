@@ -1,12 +1,14 @@
 package sqltext
 
+import "github.com/cachedsql/cachedsql/internal/bypass"
+
 // item is a token with what the analyser has looked up about it.
 type item struct {
 	Token
 	// word is a keyword in lower case, or the text of a symbol. It is empty for anything else.
 	word     string
 	class    class
-	volatile string
+	volatile bypass.Reason
 	// glued is set if nothing stands between it and the token before.
 	glued bool
 }

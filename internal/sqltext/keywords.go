@@ -1,6 +1,10 @@
 package sqltext
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/cachedsql/cachedsql/internal/bypass"
+)
 
 // class says how a keyword can be used in one family.
 type class uint8
@@ -23,24 +27,8 @@ type keyword struct {
 	word  string
 	class class
 	// volatile is the reason why the word rules out caching, if it does.
-	volatile string
+	volatile bypass.Reason
 }
-
-// The reasons in Statement.Volatile.
-const (
-	whyClock    = "clock"
-	whyText     = "text read as a time"
-	whyLocking  = "locking read"
-	whyUserVar  = "user variable"
-	whySysVar   = "system variable"
-	whySequence = "sequence"
-	whySetting  = "setting for one statement"
-	whyHistory  = "system-versioned read"
-	whySystem   = "system column"
-	whyFullText = "full-text search"
-	whyDefault  = "column default"
-	whyEffect   = "side effect"
-)
 
 const (
 	// closed marks the reserved words after which no operand can start.
@@ -69,7 +57,7 @@ var keywords = [...]map[string]*keyword{
 		infix:          "against columns member over",
 		infix | leads:  "escape except intersect of offset returning rows",
 		0:              "do end lateral recursive value window",
-	}, map[string]string{
+	}, map[string]bypass.Reason{
 		"sql_calc_found_rows": "SQL_CALC_FOUND_ROWS", "sql_no_cache": "SQL_NO_CACHE", "procedure": "PROCEDURE clause",
 	}),
 	PostgreSQL: keywordTable(map[class]string{
@@ -91,7 +79,7 @@ var keywords = [...]map[string]*keyword{
 		infix:          "filter over repeatable second sets varying",
 		infix | leads:  "by columns escape groups passing path range rows set value zone",
 		0:              "conflict cube delete first insert materialized merge next ordinality recursive rollup update",
-	}, map[string]string{"tablesample": "TABLESAMPLE", "uescape": whyClock}),
+	}, map[string]bypass.Reason{"tablesample": "TABLESAMPLE", "uescape": bypass.Clock}),
 	SQLite: keywordTable(map[class]string{
 		opening: `add all alter and as between case check collate commit constraint create default delete distinct drop
 			else escape except exists foreign from having in index insert intersect into is join limit not nothing on
@@ -105,7 +93,7 @@ var keywords = [...]map[string]*keyword{
 	}, nil),
 }
 
-func keywordTable(classes map[class]string, volatile map[string]string) map[string]*keyword {
+func keywordTable(classes map[class]string, volatile map[string]bypass.Reason) map[string]*keyword {
 	table := map[string]*keyword{}
 	for word, why := range volatile {
 		table[word] = &keyword{word: word, volatile: why}
@@ -114,7 +102,7 @@ func keywordTable(classes map[class]string, volatile map[string]string) map[stri
 		for word := range strings.FieldsSeq(words) {
 			table[word] = &keyword{word: word, class: c, volatile: volatile[word]}
 			if c&clock != 0 {
-				table[word].volatile = whyClock
+				table[word].volatile = bypass.Clock
 			}
 		}
 	}

@@ -1,6 +1,10 @@
 package sqltext
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/cachedsql/cachedsql/internal/bypass"
+)
 
 // chain is a dotted name such as schema.table.column.
 type chain struct {
@@ -181,11 +185,11 @@ func (a *analyzer) column(c *chain, prev string) {
 		}
 		switch last {
 		case "xmin", "xmax", "cmin", "cmax", "ctid":
-			a.volatile(whySystem)
+			a.volatile(bypass.SystemColumn)
 		}
 	case MySQL:
 		if c.n > 1 && (equalFold(last, "nextval") || equalFold(last, "currval")) {
-			a.volatile(whySequence)
+			a.volatile(bypass.Sequence)
 		}
 	}
 	if a.passing && a.top.isCall && (prev == "(" || prev == ",") && a.tok.is(")", ",") || a.assigning {

@@ -4,6 +4,8 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+
+	"github.com/cachedsql/cachedsql/internal/bypass"
 )
 
 // mode is the part of a query that a frame has reached.
@@ -131,7 +133,7 @@ func (a *analyzer) close() {
 		return
 	}
 	if f.missing > 1 || f.missing == 1 && (!a.operand || a.prev == "*") {
-		a.volatile(whyClock)
+		a.volatile(bypass.Clock)
 	}
 	a.advance()
 	a.operand, a.afterItem = !f.isPrefix, f.isItem
@@ -239,10 +241,10 @@ func (a *analyzer) qualifiedOperator() {
 func (a *analyzer) variable() {
 	name, system := strings.CutPrefix(a.tok.Text, "@@")
 	if !system {
-		a.volatile(whyUserVar)
+		a.volatile(bypass.UserVariable)
 		return
 	}
-	a.volatile(whySysVar)
+	a.volatile(bypass.SystemVariable)
 	if containsFold(name, "warning_count") || containsFold(name, "error_count") {
 		a.effects |= Recalls
 	}
@@ -264,7 +266,7 @@ func (a *analyzer) literal() {
 		value = string(blob)
 	}
 	if Clock(value, a.family) {
-		a.volatile(whyClock)
+		a.volatile(bypass.Clock)
 	}
 }
 

@@ -1,6 +1,10 @@
 package sqltext
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/cachedsql/cachedsql/internal/bypass"
+)
 
 var (
 	// namingSettings change how text is lexed, what names resolve to or which triggers fire.
@@ -132,7 +136,7 @@ func (a *analyzer) mysqlSetting(name string) {
 
 // setStatement moves past MariaDB's SET STATEMENT name = value FOR. The values are constants.
 func (a *analyzer) setStatement() {
-	a.volatile(whySetting)
+	a.volatile(bypass.StatementSetting)
 	a.advance()
 	for a.tok.word != "for" && !a.atEnd() {
 		a.advance()

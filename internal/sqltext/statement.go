@@ -3,7 +3,11 @@
 // a name too few costs a stale row.
 package sqltext
 
-import "time"
+import (
+	"time"
+
+	"github.com/cachedsql/cachedsql/internal/bypass"
+)
 
 // Family is a group of servers that share a grammar.
 type Family uint8
@@ -154,7 +158,7 @@ type Statement struct {
 
 	// Volatile says why the text alone rules out caching, in a few fixed words such as "locking read",
 	// "clock" or "user variable". It is empty if nothing does.
-	Volatile string
+	Volatile bypass.Reason
 	Tx       Tx
 	Effects  Effects
 	Hints    Hints

@@ -3,6 +3,8 @@ package sqltext
 import (
 	"slices"
 	"strings"
+
+	"github.com/cachedsql/cachedsql/internal/bypass"
 )
 
 // declare reads DECLARE as far as it is a prefix: PL/pgSQL's section, or the head of a MySQL handler. It reads
@@ -83,7 +85,7 @@ func (a *analyzer) variables() {
 			c := a.chain()
 			a.assign(&c)
 			if a.family == PostgreSQL && c.n > 1 && !slices.Contains(c.parts[:c.n], "new") {
-				a.volatile(whyText) // a record's field may be a date
+				a.volatile(bypass.TextAsTime) // a record's field may be a date
 			}
 		case a.tok.Kind == Variable:
 			a.variable()

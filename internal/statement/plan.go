@@ -45,7 +45,7 @@ func (c *Cache) Plan(ctx context.Context, st *Statement, s *backend.Session, kno
 		p.Expires = min(p.Expires, invalidate.Now()+provisionalLife)
 	}
 
-	switch p.Bypass = p.Plan.Bypass; {
+	switch p.Bypass = string(p.Plan.Bypass); {
 	case p.Bypass != "":
 	case st.Hints.Malformed != "":
 		p.Bypass = "malformed hint"
