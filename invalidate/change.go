@@ -7,7 +7,7 @@ import (
 
 // A Change describes one or more writes that become visible together.
 type Change struct {
-	Reach Reach
+	Reach Scope
 	// Tables has the tags of the whole tables written, and Tags those of the parts or tables changed.
 	Tables, Tags []Tag
 	// Elsewhere has the other schemas written, where each schema has locks of its own.

@@ -2,21 +2,22 @@ package invalidate
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 // A fence is a lock in the database that tells all readers to stop trusting their entries. It is held for the
 // writes that the log does not know of. The tracker's mutex guards it.
 type fence struct {
 	// since is when it went up, or zero, and confirmed when the last query that found it up was sent.
-	since, confirmed Instant
+	since, confirmed clock.Instant
 	// err is from the last attempt to raise it, which began at tried.
 	err   error
-	tried Instant
+	tried clock.Instant
 	// used is when a write last asked for it.
-	used Instant
+	used clock.Instant
 	// news is closed and replaced after each attempt.
 	news chan struct{}
 }
@@ -39,14 +40,13 @@ func (t *Tracker) raise(schema string) *fence {
 
 // behind raises the fences of the schemas for a write that began at the given time. It returns nil once all
 // are ready, and until then a channel to wait on.
-func (t *Tracker) behind(schemas []string, began Instant) (pending <-chan struct{}, err error) {
-	now := Now()
+func (t *Tracker) behind(schemas []string, began clock.Instant) (pending <-chan struct{}, err error) {
+	now := clock.Now()
 	for _, schema := range schemas {
 		f := t.raise(schema)
 		f.used = now
 		if f.err != nil && f.tried > began {
-			// The cause is not wrapped: it is not the caller's connection that is bad.
-			return nil, fmt.Errorf("cachedsql: the write was not sent, because other processes cannot be told of it: raising the fence: %s", f.err.Error())
+			return nil, unannouncedError{f.err}
 		}
 		if f.since == 0 || now < f.since+fenceWait || now > f.confirmed+fenceLife {
 			pending = f.news
@@ -60,13 +60,13 @@ func (t *Tracker) hold(schema string, f *fence) {
 	line := newLine(t.dial)
 	defer line.close()
 	for {
-		sent := Now()
+		sent := clock.Now()
 		ctx, cancel := context.WithTimeout(t.life, callLimit)
 		err := line.use(ctx, func(locks Locks) error { return locks.Raise(ctx, schema) })
 		cancel()
 
 		t.mu.Lock()
-		now := Now()
+		now := clock.Now()
 		f.err, f.tried, f.confirmed = err, sent, sent
 		if err != nil {
 			f.since = 0
@@ -85,13 +85,13 @@ func (t *Tracker) hold(schema string, f *fence) {
 		}
 		t.mu.Unlock()
 
-		if sleepUntil(t.life, next) != nil || t.life.Err() != nil {
+		if clock.SleepUntil(t.life, next) != nil || t.life.Err() != nil {
 			return
 		}
 	}
 }
 
-func (t *Tracker) needs(schema string, f *fence, now Instant) bool {
+func (t *Tracker) needs(schema string, f *fence, now clock.Instant) bool {
 	for w := range t.writes {
 		if schema == "" && !w.logged || slices.Contains(w.change.Elsewhere, schema) && (t.local || !w.logged) {
 			return true

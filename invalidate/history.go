@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 // historyLife is how long a history remembers a write, at the least.
@@ -34,7 +36,7 @@ func (h *history) note(rep *reply) {
 			h.schema = r.at
 		}
 		for _, tag := range r.tags {
-			h.tables[tag.Stem()] = r.at
+			h.tables[tag.TableID()] = r.at
 		}
 	}
 	if rep.now-h.pruned > logTime(historyLife) {
@@ -43,11 +45,11 @@ func (h *history) note(rep *reply) {
 	}
 }
 
-// Clock returns a time that the log's clock has reached. It reports false while the log is out of reach.
-func (t *Tracker) Clock() (time.Duration, bool) {
+// LogTime returns a time that the log's clock has reached. It reports false while the log is out of reach.
+func (t *Tracker) LogTime() (time.Duration, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return time.Duration(t.anchor.earliest(Now())), t.down == nil && t.anchor.received != 0
+	return time.Duration(t.anchor.earliest(clock.Now())), t.down == nil && t.anchor.received != 0
 }
 
 // CatchUp learns of every write that was opened before the call, and reports whether it could.
@@ -58,19 +60,19 @@ func (t *Tracker) CatchUp(ctx context.Context) bool {
 	return t.pause(ctx, r.done, nil) == nil && !r.failed
 }
 
-// Written reports whether a write through the driver, in any process, may have changed the table since a time on
+// WrittenSince reports whether a write through the driver, in any process, may have changed the table since a time on
 // the log's clock: since for a write that names the table, and wideSince for one that reaches all.
-func (t *Tracker) Written(table Tag, since, wideSince time.Duration) bool {
+func (t *Tracker) WrittenSince(table Tag, since, wideSince time.Duration) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	stem := table.Stem()
+	stem := table.TableID()
 	return t.history.tables[stem] >= logTime(since) || t.history.wide >= logTime(wideSince) || t.anyOpen(func(r *record) bool {
-		return r.reach > Tagged || slices.ContainsFunc(r.tags, func(tag Tag) bool { return tag.Stem() == stem })
+		return r.reach > Tagged || slices.ContainsFunc(r.tags, func(tag Tag) bool { return tag.TableID() == stem })
 	})
 }
 
-// Altered is like Written, for the schema.
-func (t *Tracker) Altered(since time.Duration) bool {
+// SchemaChangedSince is like WrittenSince, for the schema.
+func (t *Tracker) SchemaChangedSince(since time.Duration) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.history.schema >= logTime(since) || t.anyOpen(func(r *record) bool { return r.reach == Schema })
@@ -85,8 +87,8 @@ func (t *Tracker) anyOpen(matches func(*record) bool) bool {
 	return false
 }
 
-// Void invalidates for a change that has already shown, and did not come through the driver.
-func (t *Tracker) Void(ctx context.Context, c Change) error {
+// Invalidate invalidates for a change that has already shown, and did not come through the driver.
+func (t *Tracker) Invalidate(ctx context.Context, c Change) error {
 	if c.Reach == Nothing {
 		return nil
 	}

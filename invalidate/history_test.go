@@ -3,27 +3,29 @@ package invalidate
 import (
 	"testing"
 	"time"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 func TestOnlyWritesThroughTheDriverAccountForChanges(t *testing.T) {
 	tracker := localSite(t).tracker()
 	table := Table("", "", "written")
 	neighbour := table ^ 1<<45 // in the same slot
-	change := func(reach Reach) Change {
+	change := func(reach Scope) Change {
 		return Change{Reach: reach, Tables: []Tag{table}, Tags: []Tag{table.Part([]byte("1"))}, Generation: tracker.Generation()}
 	}
 	var since time.Duration
 	expect := func(step string, written, others, altered bool) {
 		t.Helper()
 		tracker.CatchUp(t.Context())
-		got := [...]bool{tracker.Written(table, since, since), tracker.Written(neighbour, since, since), tracker.Altered(since)}
+		got := [...]bool{tracker.WrittenSince(table, since, since), tracker.WrittenSince(neighbour, since, since), tracker.SchemaChangedSince(since)}
 		if want := [...]bool{written, others, altered}; got != want {
 			t.Errorf("%s: got %v, want %v", step, got, want)
 		}
 	}
-	for _, reach := range []Reach{Tagged, AllRows, Schema} {
-		since = Now()
-		if err := tracker.Void(t.Context(), change(reach)); err != nil {
+	for _, reach := range []Scope{Tagged, AllRows, Schema} {
+		since = clock.Now()
+		if err := tracker.Invalidate(t.Context(), change(reach)); err != nil {
 			t.Fatal(err)
 		}
 		expect("voided", false, false, false)
@@ -31,7 +33,7 @@ func TestOnlyWritesThroughTheDriverAccountForChanges(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		since = Now()
+		since = clock.Now()
 		expect("open", true, reach > Tagged, reach == Schema)
 		w.Close()
 		expect("closed", true, reach > Tagged, reach == Schema)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 var errNotOwner = errors.New("another process caches this database")
@@ -21,7 +23,7 @@ type localLog struct {
 
 	mu sync.Mutex
 	// confirmed is when the last query that found the lock ours was sent, or zero if it is not ours.
-	confirmed Instant
+	confirmed clock.Instant
 	// holder is the connection that was last asked. A new one holds nothing.
 	holder Locks
 	// contested is set once another process may have been the owner while this one ran.
@@ -35,13 +37,13 @@ type localLog struct {
 func (l *localLog) exchange(ctx context.Context, req *request) (*reply, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	start := Now()
+	start := clock.Now()
 	lease, err := l.own(ctx, start)
 	if err != nil {
 		return nil, err
 	}
 
-	rep := &reply{now: logTime(Now()), lease: lease, records: slices.Clone(req.records)}
+	rep := &reply{now: logTime(clock.Now()), lease: lease, records: slices.Clone(req.records)}
 	if req.cursor != l.head || l.head.Epoch == 0 {
 		l.head, l.watch = Stamp{Epoch: newToken()}, watch{}
 		rep.snapshot = &snapshot{}
@@ -65,7 +67,7 @@ func (l *localLog) exchange(ctx context.Context, req *request) (*reply, error) {
 
 // own makes sure of the owner lock, and says for how long after start that can be relied on. A new owner
 // waits as long before it reads or writes.
-func (l *localLog) own(ctx context.Context, start Instant) (time.Duration, error) {
+func (l *localLog) own(ctx context.Context, start clock.Instant) (time.Duration, error) {
 	if l.owner == nil {
 		return time.Hour, nil
 	}
@@ -90,7 +92,7 @@ func (l *localLog) own(ctx context.Context, start Instant) (time.Duration, error
 		return 0, err
 	}
 	if l.confirmed == 0 {
-		now := logTime(Now())
+		now := logTime(clock.Now())
 		l.inherited, l.ready = now+logTime(shortGrace), now+logTime(shortGrace)
 		if l.contested {
 			l.ready = now + logTime(longGrace)

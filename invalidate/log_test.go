@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/cachedsql/cachedsql/internal/clock"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -36,8 +37,8 @@ func TestAResultReadDuringAWriteNeverBecomesValid(t *testing.T) {
 		w := open(t, writer, Tagged, item, row1)
 		leased(t, reader, item)
 		stamp, access := reader.Stamp(t.Context(), []Tag{item}, nil, reader.Generation())
-		var during Proof
-		if access != Granted || !reader.Prove(&during, stamp, []Tag{item}, []Tag{item, row1}) {
+		var during Dependencies
+		if access != Granted || !reader.Track(&during, stamp, []Tag{item}, []Tag{item, row1}) {
 			t.Fatalf("no stamp: %v", access)
 		}
 		w.Close()
@@ -50,7 +51,7 @@ func TestAResultReadDuringAWriteNeverBecomesValid(t *testing.T) {
 
 func TestWideWritesVoidEveryTable(t *testing.T) {
 	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
-		for _, reach := range []Reach{AllRows, Schema} {
+		for _, reach := range []Scope{AllRows, Schema} {
 			p, generation := fill(t, reader, shop), reader.Generation()
 			w := open(t, writer, reach, item)
 			if valid(t, reader, p) {
@@ -156,9 +157,9 @@ func TestALateProcessJudgesEntriesOlderThanTheLog(t *testing.T) {
 	<-done
 
 	late := s.tracker()
-	for p, want := range map[*Proof]bool{written: false, quiet: true} {
-		var copied Proof
-		late.Prove(&copied, Stamp{Epoch: p.epoch ^ first.process, Position: p.stamped.position}, p.tables, p.tags)
+	for p, want := range map[*Dependencies]bool{written: false, quiet: true} {
+		var copied Dependencies
+		late.Track(&copied, Stamp{Epoch: p.epoch ^ first.process, Position: p.stamped.position}, p.tables, p.tags)
 		if got := valid(t, late, &copied); got != want {
 			t.Errorf("valid is %v, want %v", got, want)
 		}
@@ -208,7 +209,7 @@ func TestAnotherLayoutOfTheLogMeansTheFence(t *testing.T) {
 	s.client.HSet(t.Context(), s.key, "v", "2")
 	tracker := s.tracker()
 	defer open(t, tracker, Tagged, item, item).Close()
-	if !s.locks.raised("") || tracker.Lease(t.Context(), []Tag{shop}, Now()) != Unavailable {
+	if !s.locks.raised("") || tracker.Lease(t.Context(), []Tag{shop}, clock.Now()) != Unavailable {
 		t.Error("the write is not behind the fence, or reads are cached")
 	}
 }
@@ -226,11 +227,11 @@ func TestOnlyTheOwnerCachesWithoutRedis(t *testing.T) {
 	s := localSite(t)
 	owner, other := s.tracker(), s.tracker()
 	p := fill(t, owner, item)
-	if other.Lease(t.Context(), []Tag{item}, Now()) != Unavailable {
+	if other.Lease(t.Context(), []Tag{item}, clock.Now()) != Unavailable {
 		t.Error("a second process caches")
 	}
 	defer open(t, other, Tagged, item, item).Close()
-	if owner.Lease(t.Context(), p.tables, Now()) == Granted && owner.Valid(p) {
+	if owner.Lease(t.Context(), p.tables, clock.Now()) == Granted && owner.Valid(p) {
 		t.Error("the owner serves an entry while another process writes")
 	}
 }
@@ -259,7 +260,7 @@ func TestAnUnreadTableGetsAStandingOpenUntilItIsRead(t *testing.T) {
 		return w.rides != nil
 	})
 	leased(t, reader, shop)
-	if access := reader.Lease(t.Context(), []Tag{item}, Now()); access == Granted {
+	if access := reader.Lease(t.Context(), []Tag{item}, clock.Now()); access == Granted {
 		if _, access = reader.Stamp(t.Context(), []Tag{item}, nil, reader.Generation()); access == Granted {
 			t.Error("the table can be cached under a standing open")
 		}
@@ -269,7 +270,7 @@ func TestAnUnreadTableGetsAStandingOpenUntilItIsRead(t *testing.T) {
 
 func TestWhatPays(t *testing.T) {
 	const query, wait = 100 * time.Microsecond, 2 * time.Millisecond
-	now := Now()
+	now := clock.Now()
 	for name, c := range map[string]struct {
 		load load
 		want bool
@@ -290,7 +291,7 @@ func TestWhatPays(t *testing.T) {
 func TestAnAbandonedWriteEndsWithItsDatabase(t *testing.T) {
 	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
 		open(t, writer, Tagged, item, item).Abandon()
-		writer.Superseded()
+		writer.DatabaseReplaced()
 		fill(t, reader, item)
 	})
 }
@@ -306,7 +307,7 @@ func TestNoWriteRidesOnAStandingOpenThatIsNotConfirmed(t *testing.T) {
 		if writer.ride(c, writer.anchor.sent+shortGrace) != nil {
 			t.Fatal("a write rides although a new log could be past its grace")
 		}
-		w := writer.ride(c, Now())
+		w := writer.ride(c, clock.Now())
 		if w != nil {
 			writer.finish(w)
 		}
@@ -319,9 +320,9 @@ func TestAnOwnWriteCountsHereOnlyWhileItRuns(t *testing.T) {
 	s := redisSite(t)
 	writer, other := s.tracker(), s.tracker()
 	tables, tags := []Tag{item}, []Tag{item, row1}
-	prove := func(tracker *Tracker, stamp Stamp) *Proof {
-		p := &Proof{}
-		tracker.Prove(p, stamp, tables, tags)
+	prove := func(tracker *Tracker, stamp Stamp) *Dependencies {
+		p := &Dependencies{}
+		tracker.Track(p, stamp, tables, tags)
 		return p
 	}
 	before := fill(t, writer, item, row1)
@@ -339,7 +340,7 @@ func TestAnOwnWriteCountsHereOnlyWhileItRuns(t *testing.T) {
 		t.Fatalf("entries from before, during and after the write, and another process's from after, are valid: %v", got)
 	}
 
-	exported, ok := writer.Export(t.Context(), here)
+	exported, ok := writer.SharedStamp(t.Context(), here)
 	if !ok || !writer.Valid(here) || writer.Valid(theirs) {
 		t.Errorf("once the close is logged: exported %v, own entry valid %v, the other's %v", ok, writer.Valid(here), writer.Valid(theirs))
 	}
@@ -408,8 +409,8 @@ func TestAnOwnCloseVoidsWhatWasAcceptedWhileItsOpenWasLost(t *testing.T) {
 	tracker.view.begin(tags[1:])
 	logged(2, false) // Another process takes it to have expired.
 	tracker.view.end(tags[1:])
-	var shared Proof
-	if !tracker.Prove(&shared, Stamp{Epoch: 1, Position: 2}, tags[:1], tags) || !tracker.Valid(&shared) {
+	var shared Dependencies
+	if !tracker.Track(&shared, Stamp{Epoch: 1, Position: 2}, tags[:1], tags) || !tracker.Valid(&shared) {
 		t.Fatal("the entry is not accepted, so the test shows nothing")
 	}
 	if logged(3, false); tracker.Valid(&shared) {
@@ -423,7 +424,7 @@ func TestAVoidThatIsCutShortStillCountsHere(t *testing.T) {
 	p := fill(t, tracker, item)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	err := tracker.Void(ctx, Change{Reach: Tagged, Tables: p.tables, Tags: p.tables, Generation: tracker.Generation()})
+	err := tracker.Invalidate(ctx, Change{Reach: Tagged, Tables: p.tables, Tags: p.tables, Generation: tracker.Generation()})
 	if err == nil || valid(t, tracker, p) {
 		t.Errorf("after the error %v, valid is %v", err, tracker.Valid(p))
 	}

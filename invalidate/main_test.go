@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/cachedsql/cachedsql/internal/clock"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -95,7 +96,7 @@ func (s *site) tracker() *Tracker {
 		c.Redis = s.client
 	}
 	tracker := New(s.t.Context(), c)
-	tracker.Keep(Now() + time.Hour)
+	tracker.WatchFenceUntil(clock.Now() + time.Hour)
 	s.t.Cleanup(tracker.Close)
 	return tracker
 }
@@ -123,29 +124,29 @@ var eventually = testenv.Within(20 * time.Second)
 
 func leased(t *testing.T, tracker *Tracker, tables ...Tag) {
 	t.Helper()
-	eventually(t, "a lease is granted", func() bool { return tracker.Lease(t.Context(), tables, Now()) == Granted })
+	eventually(t, "a lease is granted", func() bool { return tracker.Lease(t.Context(), tables, clock.Now()) == Granted })
 }
 
 // fill returns the proof of a valid entry that depends on a table and some of its parts.
-func fill(t *testing.T, tracker *Tracker, table Tag, parts ...Tag) (p *Proof) {
+func fill(t *testing.T, tracker *Tracker, table Tag, parts ...Tag) (p *Dependencies) {
 	t.Helper()
 	tables := []Tag{table}
 	eventually(t, "an entry can be stored", func() bool {
 		leased(t, tracker, table)
 		stamp, access := tracker.Stamp(t.Context(), tables, nil, tracker.Generation())
-		p = &Proof{}
-		return access == Granted && tracker.Prove(p, stamp, tables, append(parts, table)) && tracker.Valid(p)
+		p = &Dependencies{}
+		return access == Granted && tracker.Track(p, stamp, tables, append(parts, table)) && tracker.Valid(p)
 	})
 	return p
 }
 
-func valid(t *testing.T, tracker *Tracker, p *Proof) bool {
+func valid(t *testing.T, tracker *Tracker, p *Dependencies) bool {
 	t.Helper()
 	leased(t, tracker, p.tables...)
 	return tracker.Valid(p)
 }
 
-func open(t *testing.T, tracker *Tracker, reach Reach, table Tag, tags ...Tag) *Write {
+func open(t *testing.T, tracker *Tracker, reach Scope, table Tag, tags ...Tag) *Write {
 	t.Helper()
 	var c Change
 	c.Add(&Change{Reach: reach, Tables: []Tag{table}, Tags: tags, Generation: tracker.Generation()})

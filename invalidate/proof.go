@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 // A Stamp is a place in the log.
@@ -21,7 +23,7 @@ func (s Stamp) Before(other Stamp) bool { return s.version < other.version }
 
 // Stamp comes after Lease and just before the query whose result is to be cached. The query was planned with
 // the catalog of the given generation. Its result is likely to have the tags of last, unless that is nil.
-func (t *Tracker) Stamp(ctx context.Context, tables []Tag, last *Proof, generation uint64) (Stamp, Access) {
+func (t *Tracker) Stamp(ctx context.Context, tables []Tag, last *Dependencies, generation uint64) (Stamp, Access) {
 	likely := tables
 	if last != nil {
 		likely = last.tags
@@ -40,7 +42,7 @@ func (t *Tracker) Stamp(ctx context.Context, tables []Tag, last *Proof, generati
 
 // writingBriefly reports whether a write on the tags is under way that began only a moment ago.
 func (v *view) writingBriefly(tags []Tag) bool {
-	recently := Now() - briefWrite
+	recently := clock.Now() - briefWrite
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return v.wide && v.widened > recently ||
@@ -59,8 +61,8 @@ func (v *view) stamp(tables []Tag, generation uint64) (Stamp, Access) {
 	return Stamp{v.epoch.Load(), v.cursor.Position, v.version}, Granted
 }
 
-// A Proof is what an entry keeps so that one Tracker can judge it. It must not be copied once in use.
-type Proof struct {
+// A Dependencies is what an entry keeps so that one Tracker can judge it. It must not be copied once in use.
+type Dependencies struct {
 	// checked is the last version at which the entry was found valid by a full look, or zero. Moving on with it
 	// lets the entry outlive the view's memory of tags.
 	checked atomic.Uint64
@@ -70,9 +72,9 @@ type Proof struct {
 	stamped      moment
 }
 
-// Prove records in p that a result which depends on the tags was read after the stamp. It reports false unless
+// Track records in p that a result which depends on the tags was read after the stamp. It reports false unless
 // the tags include the expected tables, as when another process saw another catalog.
-func (t *Tracker) Prove(p *Proof, stamp Stamp, expected, tags []Tag) bool {
+func (t *Tracker) Track(p *Dependencies, stamp Stamp, expected, tags []Tag) bool {
 	p.tables, p.tags = slices.Clip(expected), tags
 	p.epoch, p.stamped = stamp.Epoch^t.process, moment{stamp.Position, stamp.version}
 	for _, tag := range tags {
@@ -84,13 +86,13 @@ func (t *Tracker) Prove(p *Proof, stamp Stamp, expected, tags []Tag) bool {
 }
 
 // Tables returns the tables that need a lease: the expected ones, then any others. It is read-only.
-func (p *Proof) Tables() []Tag { return p.tables }
+func (p *Dependencies) Tables() []Tag { return p.tables }
 
 // Tags returns all that the entry depends on. It is read-only.
-func (p *Proof) Tags() []Tag { return p.tags }
+func (p *Dependencies) Tags() []Tag { return p.tags }
 
 // Valid reports whether the database would give the entry's result. It needs a Lease on the entry's tables.
-func (t *Tracker) Valid(p *Proof) bool {
+func (t *Tracker) Valid(p *Dependencies) bool {
 	v := t.view
 	if v.unchanged(p) {
 		return true
@@ -101,7 +103,7 @@ func (t *Tracker) Valid(p *Proof) bool {
 }
 
 // unchanged may report false for a proof that is valid.
-func (v *view) unchanged(p *Proof) bool {
+func (v *view) unchanged(p *Dependencies) bool {
 	const fewTags = 16
 	checked := p.checked.Load()
 	if checked == 0 || checked < v.slotChanged[slotAll].Load() || p.epoch != v.epoch.Load()^v.process {
@@ -116,7 +118,7 @@ func (v *view) unchanged(p *Proof) bool {
 	return true
 }
 
-func (v *view) judge(p *Proof) bool {
+func (v *view) judge(p *Dependencies) bool {
 	if p.epoch != v.epoch.Load()^v.process || !v.untouched(p.tags, p.stamped.latest(moment{version: p.checked.Load()})) {
 		return false
 	}
@@ -124,9 +126,9 @@ func (v *view) judge(p *Proof) bool {
 	return true
 }
 
-// Export returns a stamp with which other processes can judge the entry, if it is still valid. It may wait for
+// SharedStamp returns a stamp with which other processes can judge the entry, if it is still valid. It may wait for
 // an exchange, because they would take an earlier write of this process to have ended only at its close.
-func (t *Tracker) Export(ctx context.Context, p *Proof) (Stamp, bool) {
+func (t *Tracker) SharedStamp(ctx context.Context, p *Dependencies) (Stamp, bool) {
 	t.awaitCloses(ctx, func(r record) bool {
 		return slices.ContainsFunc(r.tags, func(tag Tag) bool { return slices.Contains(p.tags, tag) })
 	})

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 // A lease is the readers' state for one slot. The times are Instants.
@@ -34,12 +36,12 @@ const (
 
 // Lease comes first in every read of the given tables; now was read after the read began. While reads keep
 // coming it touches neither the network nor a lock.
-func (t *Tracker) Lease(ctx context.Context, tables []Tag, now Instant) Access {
+func (t *Tracker) Lease(ctx context.Context, tables []Tag, now clock.Instant) Access {
 	current := true
 	for _, table := range tables {
 		l := &t.leases[table.slot()]
 		l.reads.Add(1)
-		current = current && now < Instant(l.renewAt.Load())
+		current = current && now < clock.Instant(l.renewAt.Load())
 	}
 	if current {
 		return Granted
@@ -47,8 +49,8 @@ func (t *Tracker) Lease(ctx context.Context, tables []Tag, now Instant) Access {
 	return t.renew(ctx, tables, now)
 }
 
-func (t *Tracker) renew(ctx context.Context, tables []Tag, now Instant) Access {
-	t.Keep(now + 2*watchPeriod)
+func (t *Tracker) renew(ctx context.Context, tables []Tag, now clock.Instant) Access {
+	t.WatchFenceUntil(now + 2*watchPeriod)
 	if t.paused.Load() {
 		return Unavailable
 	}
@@ -62,7 +64,7 @@ func (t *Tracker) renew(ctx context.Context, tables []Tag, now Instant) Access {
 	if t.covers(tables, now) {
 		return Granted
 	}
-	deadline := Now() + readWait // The read may have spent long on the catalog or on another caller's miss.
+	deadline := clock.Now() + readWait // The read may have spent long on the catalog or on another caller's miss.
 	if !t.wait(ctx, r.done, deadline) || r.failed {
 		return Unavailable
 	}
@@ -73,9 +75,9 @@ func (t *Tracker) renew(ctx context.Context, tables []Tag, now Instant) Access {
 	return Unavailable
 }
 
-// Hurry asks for a lease without waiting. It reports whether Lease would have to wait, so that the caller can put
+// RequestLease asks for a lease without waiting. It reports whether Lease would have to wait, so that the caller can put
 // the time to use.
-func (t *Tracker) Hurry(tables []Tag, now Instant) bool {
+func (t *Tracker) RequestLease(tables []Tag, now clock.Instant) bool {
 	standing := func(table Tag) bool { return t.view.standing[table.slot()].Load() > 0 }
 	if t.covers(tables, now) || t.paused.Load() || slices.ContainsFunc(tables, standing) {
 		return false
@@ -85,7 +87,7 @@ func (t *Tracker) Hurry(tables []Tag, now Instant) bool {
 }
 
 // ask returns the round that will renew the leases.
-func (t *Tracker) ask(tables []Tag, now Instant) *round {
+func (t *Tracker) ask(tables []Tag, now clock.Instant) *round {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, table := range tables {
@@ -101,9 +103,9 @@ func (t *Tracker) ask(tables []Tag, now Instant) *round {
 	return r
 }
 
-func (t *Tracker) covers(tables []Tag, now Instant) bool {
+func (t *Tracker) covers(tables []Tag, now clock.Instant) bool {
 	for _, table := range tables {
-		if now >= Instant(t.leases[table.slot()].ends.Load()) {
+		if now >= clock.Instant(t.leases[table.slot()].ends.Load()) {
 			return false
 		}
 	}
@@ -111,7 +113,7 @@ func (t *Tracker) covers(tables []Tag, now Instant) bool {
 }
 
 // sync joins exchanges until one is trusted, looking at the fence in between if nobody has been watching it.
-func (t *Tracker) sync(ctx context.Context, deadline Instant) bool {
+func (t *Tracker) sync(ctx context.Context, deadline clock.Instant) bool {
 	for {
 		t.mu.Lock()
 		r := t.join()
@@ -142,29 +144,29 @@ func (t *Tracker) await(ctx context.Context, choose func() *round) bool {
 		t.join()
 	}
 	t.mu.Unlock()
-	return r != nil && t.wait(ctx, r.done, Now()+readWait)
+	return r != nil && t.wait(ctx, r.done, clock.Now()+readWait)
 }
 
 // wait reports whether done is closed in time. If not, later reads do not wait at all.
-func (t *Tracker) wait(ctx context.Context, done <-chan struct{}, deadline Instant) bool {
+func (t *Tracker) wait(ctx context.Context, done <-chan struct{}, deadline clock.Instant) bool {
 	select {
 	case <-done:
 		return true
-	case <-time.After(deadline - Now()):
-		t.Suspect()
+	case <-time.After(deadline - clock.Now()):
+		t.SuspendCaching()
 	case <-ctx.Done():
 	}
 	return false
 }
 
-// Suspect sends reads to the database until the log has answered promptly again.
-func (t *Tracker) Suspect() {
-	t.Keep(Now() + 2*watchPeriod)
+// SuspendCaching sends reads to the database until the log has answered promptly again.
+func (t *Tracker) SuspendCaching() {
+	t.WatchFenceUntil(clock.Now() + 2*watchPeriod)
 	t.paused.Store(t.dial != nil) // An embedded database's log always answers.
 }
 
-// Keep says that an entry may be used until the given time, so the fence must be watched that long.
-func (t *Tracker) Keep(until Instant) {
+// WatchFenceUntil says that an entry may be used until the given time, so the fence must be watched that long.
+func (t *Tracker) WatchFenceUntil(until clock.Instant) {
 	for {
 		old := t.needed.Load()
 		// Rounding up keeps most calls from writing.
@@ -175,7 +177,7 @@ func (t *Tracker) Keep(until Instant) {
 }
 
 // declare asks for leases on the slots that have been read lately.
-func (t *Tracker) declare(req *request, now Instant) {
+func (t *Tracker) declare(req *request, now clock.Instant) {
 	for s, at := range t.wanted {
 		req.declared = append(req.declared, s)
 		if now-at > 2*maxLease {
@@ -215,8 +217,8 @@ func (t *Tracker) grant(r *round, length time.Duration) {
 	}
 }
 
-// Cost records how long the database took over a read of the tables.
-func (t *Tracker) Cost(tables []Tag, took time.Duration) {
+// RecordReadCost records how long the database took over a read of the tables.
+func (t *Tracker) RecordReadCost(tables []Tag, took time.Duration) {
 	const weight = 16
 	for _, table := range tables {
 		cost := &t.leases[table.slot()].cost

@@ -15,7 +15,7 @@ type record struct {
 	// standing marks an open that is meant to last, so that readers need not wait to learn more.
 	standing bool
 	past     bool
-	reach    Reach
+	reach    Scope
 	tags     []Tag
 
 	// The log sets these. A renewed open keeps its first position.
@@ -52,7 +52,7 @@ func decodeRecord(b []byte) (record, error) {
 	r := record{
 		open:  b[1] != 0,
 		id:    writeID{binary.BigEndian.Uint64(b[2:]), binary.BigEndian.Uint64(b[10:])},
-		reach: Reach(b[18]),
+		reach: Scope(b[18]),
 	}
 	body := b[recordHeader:]
 	if b[0] != recordVersion || r.reach > Schema || len(body)%8 != 0 {

@@ -1,6 +1,10 @@
 package invalidate
 
-import "context"
+import (
+	"context"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
+)
 
 // Replace voids what depends on a tag of the table, for a value that lives only in the cache. A new value with
 // the stamp returned is valid until the next write to the tag, so of two at once exactly one lasts. The stamp is
@@ -16,7 +20,7 @@ func (t *Tracker) Replace(ctx context.Context, table, tag Tag) (Stamp, error) {
 	sent := t.down == nil
 	t.mu.Unlock()
 
-	if sent && t.wait(ctx, r.done, Now()+exchangeWait) && r.trusted {
+	if sent && t.wait(ctx, r.done, clock.Now()+exchangeWait) && r.trusted {
 		for i := len(r.records) - 1; i >= 0; i-- {
 			if r.records[i].id == w.id {
 				return Stamp{Epoch: r.epoch, Position: r.records[i].position}, nil

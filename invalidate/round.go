@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 var errTimeout = errors.New("no answer in time")
@@ -16,14 +18,14 @@ var errTimeout = errors.New("no answer in time")
 type round struct {
 	done   chan struct{}
 	joined bool
-	sent   Instant
+	sent   clock.Instant
 	req    request
 	opens  []*Write
 
 	// trusted says that the view was complete when the exchange ran. If not, and trustedFrom is set, that is
 	// when a grace or the echo of a fence ends.
 	trusted     bool
-	trustedFrom Instant
+	trustedFrom clock.Instant
 	failed      bool
 	// records are those of the reply, and epoch that of the view after it.
 	records []record
@@ -55,7 +57,7 @@ func (t *Tracker) start() {
 func (t *Tracker) depart() *round {
 	r := t.next
 	t.flying, t.next = r, newRound()
-	r.sent = Now()
+	r.sent = clock.Now()
 	t.tried = r.sent
 	r.req = request{process: t.process, cursor: t.view.cursor, lease: t.leaseLength(r.sent)}
 	r.req.retry = t.down != nil
@@ -70,7 +72,7 @@ func (t *Tracker) depart() *round {
 }
 
 // leaseLength weighs the exchanges that renewing costs against the writers' wait.
-func (t *Tracker) leaseLength(now Instant) time.Duration {
+func (t *Tracker) leaseLength(now clock.Instant) time.Duration {
 	least := quietLease
 	if now-t.written < tick {
 		least = busyLease
@@ -107,7 +109,7 @@ func (t *Tracker) fly(r *round) {
 // land takes in a reply. Records are applied before leases are published, so that a reader under the new
 // lease sees them.
 func (t *Tracker) land(r *round, rep *reply) {
-	before, now := t.anchor, Now()
+	before, now := t.anchor, clock.Now()
 	t.anchor = anchor{sent: r.sent, received: now, now: rep.now}
 	t.measure(before)
 	t.noteRecovery(rep)

@@ -1,6 +1,10 @@
 package invalidate
 
-import "time"
+import (
+	"time"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
+)
 
 // A load weighs what a table's cache costs this process's writes against what it saves its reads. Where it
 // does not pay, the process keeps a standing open on the table: writes then cost nothing extra, and reads of
@@ -14,12 +18,12 @@ type load struct {
 	// hurried is the recent share of writes that began so soon after the one before, at lastWrite, that their
 	// writer would be twice as fast without the overhead.
 	hurried   float64
-	lastWrite Instant
+	lastWrite clock.Instant
 	// overhead is the time that an open has lately added to a write, and waited the sum for the fresh ones. It is
 	// an average over time, not over writes, since one stall holds up many at once.
 	overhead, waited time.Duration
 	// readHere and readElsewhere are when this process and any other last read the table.
-	readHere, readElsewhere Instant
+	readHere, readElsewhere clock.Instant
 
 	open *Write
 }
@@ -36,7 +40,7 @@ const (
 
 // ride lets a write rely on standing opens, if all its tables have one that was confirmed so lately that a
 // new log would still be in its grace.
-func (t *Tracker) ride(c Change, now Instant) *Write {
+func (t *Tracker) ride(c Change, now clock.Instant) *Write {
 	if c.Reach != Tagged || len(c.Elsewhere) > 0 || len(t.loads) == 0 || now-t.anchor.sent > shortGrace-tick ||
 		c.Generation != t.view.generation.Load() {
 		return nil
@@ -58,14 +62,14 @@ func (t *Tracker) ride(c Change, now Instant) *Write {
 }
 
 // charge records what an open has cost a write.
-func (t *Tracker) charge(tables []Tag, began Instant, overhead time.Duration) {
+func (t *Tracker) charge(tables []Tag, began clock.Instant, overhead time.Duration) {
 	if t.dial == nil || t.down != nil {
 		return
 	}
 	for _, table := range tables {
 		l := t.loads[table]
 		if l == nil {
-			l = &load{counted: t.leases[table.slot()].reads.Load(), readHere: Instant(t.leases[table.slot()].ends.Load())}
+			l = &load{counted: t.leases[table.slot()].reads.Load(), readHere: clock.Instant(t.leases[table.slot()].ends.Load())}
 			t.loads[table] = l
 		}
 		l.count(began, max(overhead, l.overhead))
@@ -73,14 +77,14 @@ func (t *Tracker) charge(tables []Tag, began Instant, overhead time.Duration) {
 	}
 }
 
-func (l *load) count(began Instant, overhead time.Duration) {
+func (l *load) count(began clock.Instant, overhead time.Duration) {
 	const weight = 32
 	l.fresh++
 	l.hurried += (float64(flag(began-l.lastWrite < 2*overhead)) - l.hurried) / weight
 	l.lastWrite = began
 }
 
-func (t *Tracker) reviewLoads(now Instant) {
+func (t *Tracker) reviewLoads(now clock.Instant) {
 	const kept = 1 - float64(tick)/float64(loadWindow)
 	for table, l := range t.loads {
 		lease := &t.leases[table.slot()]
@@ -115,10 +119,12 @@ func (t *Tracker) reviewLoads(now Instant) {
 	}
 }
 
-func (l *load) unread(now Instant) bool { return now-max(l.readHere, l.readElsewhere) > unreadAfter }
+func (l *load) unread(now clock.Instant) bool {
+	return now-max(l.readHere, l.readElsewhere) > unreadAfter
+}
 
 // pays reports whether the table should be cached, given the database's time for a read.
-func (l *load) pays(now Instant, readCost time.Duration) bool {
+func (l *load) pays(now clock.Instant, readCost time.Duration) bool {
 	if l.writes < busyWrites {
 		return true
 	}
@@ -139,9 +145,9 @@ func (l *load) pays(now Instant, readCost time.Duration) bool {
 
 // demand tells the holders of standing opens on a table that it is being read. It reports true if the holder
 // is this process, which thought the table unread and has now let go.
-func (t *Tracker) demand(table Tag, now Instant) bool {
+func (t *Tracker) demand(table Tag, now clock.Instant) bool {
 	askedAt := &t.leases[table.slot()].askedAt
-	if last := askedAt.Load(); now-Instant(last) < tick || !askedAt.CompareAndSwap(last, int64(now)) {
+	if last := askedAt.Load(); now-clock.Instant(last) < tick || !askedAt.CompareAndSwap(last, int64(now)) {
 		return false
 	}
 	t.mu.Lock()

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 //go:embed status.lua
@@ -76,7 +78,7 @@ func (t *Tracker) status(r *round) Status {
 	if t.down != nil {
 		return t.outage(t.down)
 	}
-	s := Status{Head: t.view.cursor, Settling: max(r.trustedFrom-Now(), 0)}
+	s := Status{Head: t.view.cursor, Settling: max(r.trustedFrom-clock.Now(), 0)}
 	for _, open := range t.view.opens {
 		if open.standing {
 			s.Standing++
@@ -93,12 +95,12 @@ func (l *redisLog) inspect(ctx context.Context, now logTime, s *Status) error {
 	const calls = 3
 	var parts []any
 	for i := range calls {
-		sent := Now()
+		sent := clock.Now()
 		var err error
 		if parts, err = statusScript.Run(ctx, l.client, l.keys, l.database, time.Duration(now).Microseconds()).Slice(); err != nil {
 			return err
 		}
-		if took := Now() - sent; i == 0 || took < s.RoundTrip {
+		if took := clock.Now() - sent; i == 0 || took < s.RoundTrip {
 			s.RoundTrip = took
 		}
 	}
@@ -129,13 +131,13 @@ func (l *redisLog) inspect(ctx context.Context, now logTime, s *Status) error {
 	return nil
 }
 
-// Fence voids the entries of every process on the database, whichever log it follows.
-func (t *Tracker) Fence(ctx context.Context) error {
+// InvalidateByFence voids the entries of every process on the database, whichever log it follows.
+func (t *Tracker) InvalidateByFence(ctx context.Context) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.fencing++
 	defer func() { t.fencing-- }()
-	for began := Now(); ; {
+	for began := clock.Now(); ; {
 		pending, err := t.behind([]string{""}, began)
 		if pending == nil || err != nil {
 			return err

@@ -42,18 +42,18 @@ func (t Tag) Part(name []byte) Tag {
 // partMask has the bits in which the parts of a table differ.
 const partMask = 1<<40 - 1
 
-// Stem is the same for a table and all its parts, and seldom for two tables.
-func (t Tag) Stem() Tag { return t &^ partMask }
+// TableID is the same for a table and all its parts, and seldom for two tables.
+func (t Tag) TableID() Tag { return t &^ partMask }
 
 func (t Tag) slot() slot { return slot(t >> (64 - slotBits)) }
 
-// Reach is how far a write goes.
-type Reach uint8
+// Scope is how far a write goes.
+type Scope uint8
 
 // The reaches, from least to most.
 const (
 	// Nothing is not a write.
-	Nothing Reach = iota
+	Nothing Scope = iota
 	// Tagged changes only what its tags name.
 	Tagged
 	// AllRows may change any row of any table.

@@ -1,8 +1,9 @@
 package invalidate
 
 import (
-	"context"
 	"time"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 // Processes rely on each other to keep to these periods, so the first group is part of the log's format.
@@ -45,35 +46,14 @@ const (
 	callLimit = 3 * time.Second
 )
 
-// An Instant is a reading of the process's monotonic clock. It is always above zero.
-type Instant = time.Duration
-
-var origin = time.Now().Add(-time.Hour)
-
-// Now reads the monotonic clock alone, at half the cost of time.Now.
-func Now() Instant { return time.Since(origin) }
-
 // logTime is a reading of the log's clock. It is never compared with a process's own.
 type logTime time.Duration
 
 // An anchor ties the two clocks together: the log's read now at some moment between sent and received.
 type anchor struct {
-	sent, received Instant
+	sent, received clock.Instant
 	now            logTime
 }
 
-func (a anchor) earliest(at Instant) logTime { return a.now + logTime(at-a.received) }
-func (a anchor) latest(at Instant) logTime   { return a.now + logTime(at-a.sent) }
-
-func sleepUntil(ctx context.Context, at Instant) error {
-	left := at - Now()
-	if left <= 0 {
-		return nil
-	}
-	select {
-	case <-time.After(left):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func (a anchor) earliest(at clock.Instant) logTime { return a.now + logTime(at-a.received) }
+func (a anchor) latest(at clock.Instant) logTime   { return a.now + logTime(at-a.sent) }

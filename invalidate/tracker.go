@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 // Config says where a Tracker's log and locks are.
@@ -58,21 +60,21 @@ type Tracker struct {
 	flying, next *round
 	// anchor is from the last exchange that succeeded, tried the start of the last one of all.
 	anchor anchor
-	tried  Instant
+	tried  clock.Instant
 	// leap is how far the log's clock has lately run ahead of ours; it counts until leapEnds.
 	leap     time.Duration
-	leapEnds Instant
+	leapEnds clock.Instant
 	// enlisted is when the process last asked to be counted.
-	enlisted Instant
+	enlisted clock.Instant
 	// written is when a reply last had records.
-	written Instant
+	written clock.Instant
 	// roundTrip leans towards the fastest recent exchanges.
 	roundTrip time.Duration
 	// down is why the log is out of reach, or nil, and advised what has been logged about it.
 	down    error
 	advised []string
 	// wanted has the slots to declare, with the time of the last demand for each.
-	wanted map[slot]Instant
+	wanted map[slot]clock.Instant
 
 	// superseded is set once the database is known to be gone.
 	superseded bool
@@ -81,13 +83,13 @@ type Tracker struct {
 	writes map[*Write]struct{}
 	closes []record
 	// owed stands for the closes that were dropped while the log was down.
-	owed Reach
+	owed Scope
 
 	loads   map[Tag]*load
 	fences  map[string]*fence
 	lookout lookout
 	history history
-	// fencing counts the calls of Fence that are under way.
+	// fencing counts the calls of InvalidateByFence that are under way.
 	fencing int
 }
 
@@ -97,7 +99,7 @@ func New(ctx context.Context, c Config) *Tracker {
 	process := newToken()
 	t := &Tracker{
 		process: process, dial: c.Dial, local: c.Redis == nil, guest: c.Guest, logger: c.Logger, view: newView(process),
-		next: newRound(), wanted: map[slot]Instant{}, writes: map[*Write]struct{}{},
+		next: newRound(), wanted: map[slot]clock.Instant{}, writes: map[*Write]struct{}{},
 		loads: map[Tag]*load{}, fences: map[string]*fence{},
 	}
 	t.life, t.end = context.WithCancel(context.Background())
@@ -124,9 +126,9 @@ func New(ctx context.Context, c Config) *Tracker {
 	if t.local {
 		wait = exchangeWait // This exchange dials the database, as the caller has just done.
 	}
-	if t.wait(ctx, first.done, Now()+wait) && !first.failed && first.trustedFrom-Now() <= shortGrace &&
-		sleepUntil(ctx, first.trustedFrom) == nil {
-		t.sync(ctx, Now()+exchangeWait)
+	if t.wait(ctx, first.done, clock.Now()+wait) && !first.failed && first.trustedFrom-clock.Now() <= shortGrace &&
+		clock.SleepUntil(ctx, first.trustedFrom) == nil {
+		t.sync(ctx, clock.Now()+exchangeWait)
 	}
 	return t
 }
@@ -151,7 +153,7 @@ func (t *Tracker) run() {
 		case <-ticker.C:
 		}
 		t.mu.Lock()
-		now := Now()
+		now := clock.Now()
 		if r := t.flying; r != nil && now-r.sent > exchangeWait {
 			t.fail(errTimeout)
 		}
@@ -164,8 +166,8 @@ func (t *Tracker) run() {
 	}
 }
 
-func (t *Tracker) due(now Instant) bool {
-	watching := now < Instant(t.needed.Load())
+func (t *Tracker) due(now clock.Instant) bool {
+	watching := now < clock.Instant(t.needed.Load())
 	switch {
 	case t.down != nil:
 		return (watching || len(t.fences) > 0 || t.owed != Nothing) && now-t.tried >= slowTick
@@ -182,7 +184,7 @@ func (t *Tracker) Close() {
 	for _, l := range t.loads {
 		t.retire(l)
 	}
-	t.expireAbandoned(Now())
+	t.expireAbandoned(clock.Now())
 	var last *round
 	if t.down == nil && (len(t.closes) > 0 || t.owed != Nothing) {
 		last = t.join()

@@ -3,6 +3,8 @@ package invalidate
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 const (
@@ -36,7 +38,7 @@ type view struct {
 	mu      sync.RWMutex
 	version uint64
 	// now saves reading the clock for each tag of a change.
-	now    Instant
+	now    clock.Instant
 	cursor Stamp
 	// trusted is clear while there may be writes that the log does not show.
 	trusted bool
@@ -45,7 +47,7 @@ type view struct {
 	// wide is set while an open reaches all tables, and altering while one reaches the schema. widened is
 	// when wide last changed.
 	wide, altering bool
-	widened        Instant
+	widened        clock.Instant
 	// recent and older map a tag to its last close. A tag that drops out raises the floor of its slot.
 	recent, older map[Tag]moment
 	floors        [slotCount]moment
@@ -70,7 +72,7 @@ func (m moment) after(other moment) bool {
 // the last of those became known.
 type holds struct {
 	logged, running int32
-	began           Instant
+	began           clock.Instant
 }
 
 func newView(process uint64) *view {
@@ -84,7 +86,7 @@ func (v *view) apply(rep *reply, trusted bool) {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.version, v.now = v.version+1, Now()
+	v.version, v.now = v.version+1, clock.Now()
 	schemaAt := v.floors[slotSchema].position
 
 	if rep.snapshot != nil {
@@ -175,7 +177,7 @@ func (v *view) direct(r *record) bool { return r.id.process == v.process && !r.s
 func (v *view) begin(tags []Tag) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.version, v.now = v.version+1, Now()
+	v.version, v.now = v.version+1, clock.Now()
 	for _, tag := range tags {
 		v.hold(tag, holds{running: +1})
 	}

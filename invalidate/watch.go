@@ -3,6 +3,8 @@ package invalidate
 import (
 	"context"
 	"time"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 // A lookout is a process's share in watching the fence. Whichever process finds the log's watch ageing looks
@@ -19,7 +21,7 @@ type lookout struct {
 	// blind is set from a failed look until the next good one: the database may have restarted.
 	blind, sawFence bool
 	// retryAt is the earliest time for a look after one that failed.
-	retryAt Instant
+	retryAt clock.Instant
 }
 
 // trust decides whether a reply shows every write that there has been, and says for how long after the round
@@ -34,7 +36,7 @@ func (t *Tracker) trust(r *round, rep *reply) time.Duration {
 	}
 	t.lookout.watch, t.lookout.epoch = rep.watch, rep.head.Epoch
 	left := time.Duration(rep.watch.until - rep.now)
-	if (left < watchPeriod*7/10 || t.lookout.blind) && t.anchor.received < Instant(t.needed.Load()) && t.lookout.proposal == nil {
+	if (left < watchPeriod*7/10 || t.lookout.blind) && t.anchor.received < clock.Instant(t.needed.Load()) && t.lookout.proposal == nil {
 		t.look()
 	}
 	if from := max(rep.ready, rep.watch.from); rep.now < from {
@@ -50,19 +52,19 @@ func (t *Tracker) look() <-chan struct{} {
 	if t.lookout.looking != nil {
 		return t.lookout.looking
 	}
-	if t.life.Err() != nil || Now() < t.lookout.retryAt {
+	if t.life.Err() != nil || clock.Now() < t.lookout.retryAt {
 		return nil
 	}
-	done, clock, epoch := make(chan struct{}), t.anchor, t.lookout.epoch
+	done, anchor, epoch := make(chan struct{}), t.anchor, t.lookout.epoch
 	t.lookout.looking = done
 	t.workers.Go(func() {
 		defer close(done)
 		ctx, cancel := context.WithTimeout(t.life, callLimit)
 		defer cancel()
 		var raised bool
-		var sent Instant
+		var sent clock.Instant
 		err := t.watchLine.use(ctx, func(locks Locks) (err error) {
-			sent = Now()
+			sent = clock.Now()
 			raised, err = locks.Raised(ctx)
 			return err
 		})
@@ -73,7 +75,7 @@ func (t *Tracker) look() <-chan struct{} {
 		if err != nil {
 			t.blinded(err)
 		} else if t.down == nil && t.lookout.epoch == epoch {
-			t.report(raised, clock.earliest(sent), clock.latest(Now()))
+			t.report(raised, anchor.earliest(sent), anchor.latest(clock.Now()))
 		}
 	})
 	return done
@@ -105,6 +107,6 @@ func (t *Tracker) blinded(err error) {
 		t.logger.Warn("cachedsql: cannot watch the fence, so nothing is cached; check that the database is up and allows this account another connection", "error", err)
 	}
 	t.faults.Add(1)
-	t.lookout.blind, t.lookout.retryAt = true, Now()+slowTick
+	t.lookout.blind, t.lookout.retryAt = true, clock.Now()+slowTick
 	t.paused.Store(true)
 }

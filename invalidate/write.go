@@ -3,6 +3,8 @@ package invalidate
 import (
 	"context"
 	"slices"
+
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 // A Write is a change that may be visible, from Open until Close. The tracker's mutex guards it.
@@ -11,16 +13,16 @@ type Write struct {
 	change  Change
 	id      writeID
 	// sentAt is when its open was last sent, and logged says that the log has it as it now stands.
-	sentAt Instant
+	sentAt clock.Instant
 	logged bool
 	// lost is set if the log has dropped its open, even if that has been sent again since.
 	lost bool
 	// clearAt is when the leases of readers who have not seen the open are over.
-	clearAt Instant
+	clearAt clock.Instant
 	// running is set once the change may have shown.
 	running bool
 	// expires is set once the outcome is unknown.
-	expires Instant
+	expires clock.Instant
 
 	// standing marks a standing open, and riders counts the writes that rely on it.
 	standing, retired bool
@@ -33,7 +35,7 @@ type Write struct {
 // the change show, and must end the Write. It fails if ctx ends, or if neither the log nor the fence can be
 // reached. It keeps c's slices until the close has been sent.
 func (t *Tracker) Open(ctx context.Context, c Change) (*Write, error) {
-	began := Now()
+	began := clock.Now()
 	t.mu.Lock()
 	w := t.ride(c, began)
 	if w != nil {
@@ -47,12 +49,12 @@ func (t *Tracker) Open(ctx context.Context, c Change) (*Write, error) {
 	}
 	clearAt, err := t.publish(ctx, w)
 	if !c.direct {
-		t.charge(c.Tables, began, max(clearAt, Now())-began)
+		t.charge(c.Tables, began, max(clearAt, clock.Now())-began)
 	}
 	t.mu.Unlock()
 
 	if err == nil {
-		err = sleepUntil(ctx, clearAt)
+		err = clock.SleepUntil(ctx, clearAt)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -85,8 +87,8 @@ func (t *Tracker) register(c Change) *Write {
 }
 
 // publish gets the write into the log or behind the fence. It releases the mutex while it waits.
-func (t *Tracker) publish(ctx context.Context, w *Write) (clearAt Instant, err error) {
-	began := Now()
+func (t *Tracker) publish(ctx context.Context, w *Write) (clearAt clock.Instant, err error) {
+	began := clock.Now()
 	for {
 		if !w.logged && t.down == nil {
 			if err := t.pause(ctx, t.join().done, nil); err != nil {
@@ -136,19 +138,19 @@ func (w *Write) Abandon() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, open := range append(w.rides, w) {
-		open.expires = Now() + openLife
+		open.expires = clock.Now() + openLife
 	}
 	if w.rides != nil {
 		t.finish(w)
 	}
 }
 
-// Superseded says that the database has been restarted or replaced, so that no abandoned write can show any more.
-func (t *Tracker) Superseded() {
+// DatabaseReplaced says that the database has been restarted or replaced, so that no abandoned write can show any more.
+func (t *Tracker) DatabaseReplaced() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.superseded = true
-	t.expireAbandoned(Now())
+	t.expireAbandoned(clock.Now())
 }
 
 func (t *Tracker) finish(w *Write) {
@@ -207,7 +209,7 @@ func (t *Tracker) awaitCloses(ctx context.Context, matches func(record) bool) bo
 	})
 }
 
-func (t *Tracker) expireAbandoned(now Instant) {
+func (t *Tracker) expireAbandoned(now clock.Instant) {
 	for w := range t.writes {
 		if w.expires != 0 && (now > w.expires || t.superseded) {
 			if w.expires = 0; w.standing {

@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/invalidate"
+	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
 // A board lists the relations to be polled, each with its last state, and says which process polls.
@@ -86,11 +86,11 @@ type localBoard map[catalog.Name]posting
 
 type posting struct {
 	state string
-	ends  invalidate.Instant
+	ends  clock.Instant
 }
 
 func (b localBoard) visit(_ context.Context, turn time.Duration, edits []edit) (*listing, error) {
-	now := invalidate.Now()
+	now := clock.Now()
 	maps.DeleteFunc(b, func(_ catalog.Name, p posting) bool { return p.ends < now })
 	for _, e := range edits {
 		p := b[e.name]

@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/clock"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -70,8 +71,8 @@ type Poller struct {
 	// defined and generation are as of its last poll of definitions.
 	boardID    string
 	polling    bool
-	restUntil  invalidate.Instant
-	defined    invalidate.Instant
+	restUntil  clock.Instant
+	defined    clock.Instant
 	generation uint64
 }
 
@@ -79,9 +80,9 @@ type Poller struct {
 type relation struct {
 	name catalog.Name
 	// needed is how long it must be watched, and posted how long the board has been asked to keep it.
-	needed, posted invalidate.Instant
+	needed, posted clock.Instant
 	// marked is when it was first known to have a mark on the board, or zero.
-	marked invalidate.Instant
+	marked clock.Instant
 	// early says that an entry may be older than that mark, and failed that waiting for one has been in vain.
 	early, failed bool
 }
@@ -106,16 +107,16 @@ func (p *Poller) tag(name catalog.Name) invalidate.Tag {
 }
 
 // Watch has the relations polled up to the given time, whenever the fleet polls. It reports whether some have no
-// mark yet, and the caller should Await that before it reads them.
-func (p *Poller) Watch(names []catalog.Name, until invalidate.Instant) (unmarked bool) {
+// mark yet, and the caller should AwaitBaseline that before it reads them.
+func (p *Poller) Watch(names []catalog.Name, until clock.Instant) (unmarked bool) {
 	if p == nil {
 		return false
 	}
-	now := invalidate.Now()
+	now := clock.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, name := range names {
-		stem := p.tag(name).Stem()
+		stem := p.tag(name).TableID()
 		r := p.relations[stem]
 		if r == nil && len(p.relations) >= mostRelations {
 			continue
@@ -140,9 +141,9 @@ func (p *Poller) wake() {
 	}
 }
 
-// Await waits briefly until the relations watched so far have marks. If they get them only later, their entries
+// AwaitBaseline waits briefly until the relations watched so far have marks. If they get them only later, their entries
 // are invalidated then.
-func (p *Poller) Await(ctx context.Context) {
+func (p *Poller) AwaitBaseline(ctx context.Context) {
 	p.mu.Lock()
 	done := p.next
 	p.wake()
@@ -155,8 +156,8 @@ func (p *Poller) Await(ctx context.Context) {
 	}
 }
 
-// Keep says that an entry with these tags may be used until the given time.
-func (p *Poller) Keep(tags []invalidate.Tag, until invalidate.Instant) {
+// Extend says that an entry with these tags may be used until the given time.
+func (p *Poller) Extend(tags []invalidate.Tag, until clock.Instant) {
 	if p == nil {
 		return
 	}
@@ -164,32 +165,32 @@ func (p *Poller) Keep(tags []invalidate.Tag, until invalidate.Instant) {
 	defer p.mu.Unlock()
 	p.active.Store(max(p.active.Load(), int64(until)))
 	for _, tag := range tags {
-		if r := p.relations[tag.Stem()]; r != nil {
+		if r := p.relations[tag.TableID()]; r != nil {
 			r.needed, r.early = max(r.needed, until), r.early || r.marked == 0
 		}
 	}
 }
 
-// Wrote has one more poll follow a write, whose plan may rest on definitions that have changed.
-func (p *Poller) Wrote() {
+// NoteWrite has one more poll follow a write, whose plan may rest on definitions that have changed.
+func (p *Poller) NoteWrite() {
 	if p == nil {
 		return
 	}
 	// Rounding up keeps most calls from writing.
-	if until, old := int64(invalidate.Now()+period), p.active.Load(); until > old {
+	if until, old := int64(clock.Now()+period), p.active.Load(); until > old {
 		p.active.CompareAndSwap(old, until+int64(period/8))
 	}
 }
 
-// Marked returns the time from which outside writes to all of the tables are noticed.
-func (p *Poller) Marked(tables []invalidate.Tag) (since invalidate.Instant) {
+// WatchedSince returns the time from which outside writes to all of the tables are noticed.
+func (p *Poller) WatchedSince(tables []invalidate.Tag) (since clock.Instant) {
 	if p == nil {
 		return 0
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, table := range tables {
-		if r := p.relations[table.Stem()]; r != nil {
+		if r := p.relations[table.TableID()]; r != nil {
 			since = max(since, r.marked)
 		}
 	}
@@ -207,7 +208,7 @@ func (p *Poller) run(life context.Context) {
 		case <-p.hurry:
 			p.round(life, false)
 		case <-ticker.C:
-			p.round(life, int64(invalidate.Now()) < p.active.Load())
+			p.round(life, int64(clock.Now()) < p.active.Load())
 		}
 	}
 }
@@ -226,7 +227,7 @@ func (p *Poller) Close() {
 
 func (p *Poller) resign(edits []edit) {
 	p.polling = false
-	if _, reachable := p.Tracker.Clock(); reachable {
+	if _, reachable := p.Tracker.LogTime(); reachable {
 		ctx, cancel := context.WithTimeout(context.Background(), partingLimit)
 		defer cancel()
 		_, _ = p.board.visit(ctx, -turn, edits) // The turn runs out anyway.

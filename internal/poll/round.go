@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/clock"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -38,7 +39,7 @@ func (p *Poller) round(life context.Context, due bool) {
 	edits, fresh, done := p.gather()
 	defer close(done)
 	if !due {
-		p.polling = p.polling && int64(invalidate.Now()) < p.active.Load()
+		p.polling = p.polling && int64(clock.Now()) < p.active.Load()
 		if !slices.ContainsFunc(fresh, func(r *relation) bool { return !r.failed }) {
 			return
 		}
@@ -58,7 +59,7 @@ func (p *Poller) round(life context.Context, due bool) {
 	if p.polling {
 		// This process may be the only one that is cut off from the database.
 		p.resign(nil)
-		p.restUntil = invalidate.Now() + turn
+		p.restUntil = clock.Now() + turn
 	}
 	if life.Err() == nil && !errors.Is(err, errNoLog) {
 		p.Failed(err)
@@ -73,7 +74,7 @@ func (p *Poller) change(f func()) {
 
 // gather begins a round. It lists what the board must be told, and the relations without a mark.
 func (p *Poller) gather() (edits []edit, fresh []*relation, done chan struct{}) {
-	now := invalidate.Now()
+	now := clock.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	done, p.next = p.next, make(chan struct{})
@@ -93,7 +94,7 @@ func (p *Poller) gather() (edits []edit, fresh []*relation, done chan struct{}) 
 }
 
 func (p *Poller) check(ctx context.Context, due bool, edits []edit, fresh []*relation) error {
-	at, reachable := p.Tracker.Clock()
+	at, reachable := p.Tracker.LogTime()
 	if !reachable {
 		return errNoLog
 	}
@@ -105,7 +106,7 @@ func (p *Poller) check(ctx context.Context, due bool, edits []edit, fresh []*rel
 	for _, r := range fresh {
 		names = append(names, r.name)
 	}
-	now, generation := invalidate.Now(), p.Tracker.Generation()
+	now, generation := clock.Now(), p.Tracker.Generation()
 	// After DDL through the driver, the sooner its marks are read, the less outside DDL it can hide.
 	definitions := !list.polls || len(fresh) > 0 || now-p.defined >= definitionPeriod || generation != p.generation ||
 		slices.Contains(slices.Collect(maps.Values(list.states)), "")
@@ -128,7 +129,7 @@ func (p *Poller) check(ctx context.Context, due bool, edits []edit, fresh []*rel
 // post tells the board what this process needs.
 func (p *Poller) post(ctx context.Context, due bool, edits []edit) (*listing, error) {
 	var wanted time.Duration
-	sent := invalidate.Now()
+	sent := clock.Now()
 	if due && sent >= p.restUntil {
 		wanted = turn
 	}
@@ -142,7 +143,7 @@ func (p *Poller) post(ctx context.Context, due bool, edits []edit) (*listing, er
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, e := range edits {
-		if r := p.relations[p.tag(e.name).Stem()]; r != nil {
+		if r := p.relations[p.tag(e.name).TableID()]; r != nil {
 			r.posted = sent + e.life
 		}
 	}
@@ -180,10 +181,10 @@ func (p *Poller) compare(ctx context.Context, names []catalog.Name, states map[c
 		}
 		switch tag := p.tag(name); {
 		case !known:
-		case next.Definition != old.Definition && !p.Tracker.Altered(old.DefinitionAt):
+		case next.Definition != old.Definition && !p.Tracker.SchemaChangedSince(old.DefinitionAt):
 			change.Reach = invalidate.Schema
 		case next.Rows != old.Rows && next.Commits != old.Commits &&
-			!p.Tracker.Written(tag, old.RowsAt-lag, old.RowsAt-min(lag, wideLag)):
+			!p.Tracker.WrittenSince(tag, old.RowsAt-lag, old.RowsAt-min(lag, wideLag)):
 			change.Add(p.whole(tag))
 		}
 		edits[i] = edit{name: name, old: states[name], new: next.encode()}
@@ -201,7 +202,7 @@ func (p *Poller) settle(ctx context.Context, fresh []*relation) error {
 				early = append(early, r)
 				change.Add(p.whole(p.tag(r.name)))
 			}
-			r.marked, r.early, r.failed = invalidate.Now(), false, false
+			r.marked, r.early, r.failed = clock.Now(), false, false
 		}
 	})
 	err := p.void(ctx, change)
@@ -220,7 +221,7 @@ func (p *Poller) whole(table invalidate.Tag) *invalidate.Change {
 
 // void returns once this process has seen the invalidation in the log.
 func (p *Poller) void(ctx context.Context, change invalidate.Change) error {
-	if change.Reach != invalidate.Nothing && (p.Tracker.Void(ctx, change) != nil || !p.Tracker.CatchUp(ctx)) {
+	if change.Reach != invalidate.Nothing && (p.Tracker.Invalidate(ctx, change) != nil || !p.Tracker.CatchUp(ctx)) {
 		return errNoLog
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/clock"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -57,21 +58,21 @@ type Status struct {
 	Trouble Trouble
 	// Generation is the newest of the primary's catalog that the replica has reached, as known from Since on.
 	Generation uint64
-	Since      invalidate.Instant
+	Since      clock.Instant
 
-	looked  invalidate.Instant
+	looked  clock.Instant
 	reached sample
 }
 
 type sample struct {
-	taken      invalidate.Instant
+	taken      clock.Instant
 	stamp      invalidate.Stamp
 	generation uint64
 	progress   dialect.Progress
 }
 
-// A Follower keeps track of one replica. It looks only when reads ask, and is safe for concurrent use.
-type Follower struct {
+// A Monitor keeps track of one replica. It looks only when reads ask, and is safe for concurrent use.
+type Monitor struct {
 	replica    dialect.Replicator
 	candidates func() []Primary
 	failed     func(error)
@@ -82,23 +83,23 @@ type Follower struct {
 	mu sync.Mutex
 	// looking is closed when the look under way, which began at began, is over.
 	looking chan struct{}
-	began   invalidate.Instant
+	began   clock.Instant
 
 	// ahead has the samples that the replica has not reached, oldest first. It belongs to the look under way.
 	ahead []sample
 }
 
-// New returns a Follower that picks the replica's primary from the candidates.
-func New(replica dialect.Replicator, candidates func() []Primary, failed func(error)) *Follower {
-	f := &Follower{replica: replica, candidates: candidates, failed: failed}
+// New returns a Monitor that picks the replica's primary from the candidates.
+func New(replica dialect.Replicator, candidates func() []Primary, failed func(error)) *Monitor {
+	f := &Monitor{replica: replica, candidates: candidates, failed: failed}
 	f.life, f.end = context.WithCancel(context.Background())
 	f.status.Store(lapsed)
 	return f
 }
 
 // Last is like Status, but never looks.
-func (f *Follower) Last() *Status {
-	if s := f.status.Load(); invalidate.Now()-s.looked < trust {
+func (f *Monitor) Last() *Status {
+	if s := f.status.Load(); clock.Now()-s.looked < trust {
 		return s
 	}
 	return lapsed
@@ -107,7 +108,7 @@ func (f *Follower) Last() *Status {
 var lapsed = &Status{Trouble: Unknown}
 
 // Status returns a status that is recent. While reads keep coming it touches neither the network nor a lock.
-func (f *Follower) Status(ctx context.Context, now invalidate.Instant) *Status {
+func (f *Monitor) Status(ctx context.Context, now clock.Instant) *Status {
 	s := f.status.Load()
 	switch age := now - s.looked; {
 	case age < trust/2:
@@ -121,11 +122,11 @@ func (f *Follower) Status(ctx context.Context, now invalidate.Instant) *Status {
 }
 
 // refresh waits briefly for a new look, unless there has just been one.
-func (f *Follower) refresh(ctx context.Context) *Status {
+func (f *Monitor) refresh(ctx context.Context) *Status {
 	if done, began := f.look(); done != nil {
 		select {
 		case <-done:
-		case <-time.After(began + wait - invalidate.Now()):
+		case <-time.After(began + wait - clock.Now()):
 		case <-ctx.Done():
 		}
 	}
@@ -134,10 +135,10 @@ func (f *Follower) refresh(ctx context.Context) *Status {
 
 // Stamp returns the newest stamp that the replica has reached, given the log's current one. Its sample must have
 // been taken after the given time.
-func (f *Follower) Stamp(ctx context.Context, primary Primary, current invalidate.Stamp, after invalidate.Instant) (invalidate.Stamp, bool) {
+func (f *Monitor) Stamp(ctx context.Context, primary Primary, current invalidate.Stamp, after clock.Instant) (invalidate.Stamp, bool) {
 	usable := func(s *Status) bool {
 		return s.Primary == primary && s.reached.stamp.Epoch == current.Epoch &&
-			s.reached.taken > max(after, invalidate.Now()-sampleLife)
+			s.reached.taken > max(after, clock.Now()-sampleLife)
 	}
 	s := f.status.Load()
 	if !usable(s) || s.reached.stamp.Before(current) {
@@ -146,10 +147,10 @@ func (f *Follower) Stamp(ctx context.Context, primary Primary, current invalidat
 	return s.reached.stamp, usable(s)
 }
 
-func (f *Follower) look() (done chan struct{}, began invalidate.Instant) {
+func (f *Monitor) look() (done chan struct{}, began clock.Instant) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if now := invalidate.Now(); f.looking == nil && now-f.began >= pace && f.life.Err() == nil {
+	if now := clock.Now(); f.looking == nil && now-f.began >= pace && f.life.Err() == nil {
 		f.looking, f.began = make(chan struct{}), now
 		go func() {
 			s := f.examine(f.status.Load())
@@ -164,7 +165,7 @@ func (f *Follower) look() (done chan struct{}, began invalidate.Instant) {
 	return f.looking, f.began
 }
 
-func (f *Follower) examine(last *Status) *Status {
+func (f *Monitor) examine(last *Status) *Status {
 	candidates := f.candidates()
 	if len(candidates) == 0 {
 		return &Status{Trouble: NoPrimary}
@@ -184,7 +185,7 @@ func (f *Follower) examine(last *Status) *Status {
 			continue
 		}
 		stamp, generation, ok := candidate.Sample(f.life)
-		taken := invalidate.Now()
+		taken := clock.Now()
 		progress, failure := candidate.Progress(f.life)
 		switch {
 		case failure != nil:
@@ -214,7 +215,7 @@ func (f *Follower) examine(last *Status) *Status {
 }
 
 // advance moves the status on to the newest sample that the replica has reached.
-func (f *Follower) advance(s *Status, own dialect.Progress, newest sample) {
+func (f *Monitor) advance(s *Status, own dialect.Progress, newest sample) {
 	if newest.progress != nil {
 		if n := len(f.ahead); n > denseSamples && f.ahead[n-1].taken-f.ahead[n-2].taken < sparsePace {
 			f.ahead = f.ahead[:n-1]
@@ -227,14 +228,14 @@ func (f *Follower) advance(s *Status, own dialect.Progress, newest sample) {
 			break
 		}
 	}
-	now := invalidate.Now()
+	now := clock.Now()
 	f.ahead = slices.DeleteFunc(f.ahead, func(old sample) bool { return now-old.taken > sampleLife })
 	if s.Generation != s.reached.generation {
 		s.Generation, s.Since = s.reached.generation, now
 	}
 }
 
-func (f *Follower) fail(err error) *Status {
+func (f *Monitor) fail(err error) *Status {
 	if f.life.Err() == nil {
 		f.failed(err)
 	}
@@ -242,7 +243,7 @@ func (f *Follower) fail(err error) *Status {
 }
 
 // Close waits for the look under way, and allows no more.
-func (f *Follower) Close() {
+func (f *Monitor) Close() {
 	f.end()
 	if done, _ := f.look(); done != nil {
 		<-done

@@ -13,7 +13,7 @@ var mutants = []mutant{
 	{
 		name: "writer-does-not-wait",
 		file: "invalidate/write.go",
-		old:  "err = sleepUntil(ctx, clearAt)", new: "err = ctx.Err()",
+		old:  "err = clock.SleepUntil(ctx, clearAt)", new: "err = ctx.Err()",
 		pkg: "./test/linear", run: "TestThreeProcessesAreLinearizable/^(mariadb|postgres)$",
 		output: "the history is not linearizable",
 	},
@@ -62,7 +62,7 @@ var mutants = []mutant{
 	{
 		name: "abandoned-write-closes",
 		file: "invalidate/write.go",
-		old:  "open.expires = Now() + openLife", new: "open.expires = Now()",
+		old:  "open.expires = clock.Now() + openLife", new: "open.expires = clock.Now()",
 		pkg: "./test/faults", run: "TestCancelledWriteCommitsLater",
 		output: "the history is not linearizable",
 	},
