@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,8 @@ import (
 
 var errNoTTL = errors.New("store: the TTL must be positive")
 
+var errUnexpectedReply = errors.New("store: unexpected reply from Redis")
+
 // Redis returns a Store on a standalone, Sentinel, Cluster or Ring client, which stays the caller's to close.
 // It is a [Batcher]. A key that holds something other than a string is a miss.
 //
@@ -21,7 +22,7 @@ var errNoTTL = errors.New("store: the TTL must be positive")
 func Redis(client redis.UniversalClient) Store {
 	ring, ok := client.(*redis.Ring)
 	if !ok {
-		return redisStore{func() (redis.Cmdable, error) { return client, nil }}
+		return redisStore{func() (redis.UniversalClient, error) { return client, nil }}
 	}
 	nodes := map[string]Store{}
 	for name, addr := range ring.Options().Addrs {
@@ -31,9 +32,9 @@ func Redis(client redis.UniversalClient) Store {
 }
 
 // ringNode finds a node's client at first use, because a Ring lists only the nodes that it takes to be up.
-func ringNode(ring *redis.Ring, addr string) func() (redis.Cmdable, error) {
+func ringNode(ring *redis.Ring, addr string) func() (redis.UniversalClient, error) {
 	var found atomic.Pointer[redis.Client]
-	return func() (redis.Cmdable, error) {
+	return func() (redis.UniversalClient, error) {
 		if client := found.Load(); client != nil {
 			return client, nil
 		}
@@ -47,8 +48,10 @@ func ringNode(ring *redis.Ring, addr string) func() (redis.Cmdable, error) {
 	}
 }
 
+// A redisStore sends generic commands and checks the type of each reply itself. The typed commands of go-redis
+// convert what they are given: GET would turn a number into text, and SET NX would take any reply for "no".
 type redisStore struct {
-	client func() (redis.Cmdable, error)
+	client func() (redis.UniversalClient, error)
 }
 
 func (s redisStore) Get(ctx context.Context, key string) ([]byte, error) {
@@ -64,51 +67,56 @@ func (s redisStore) GetMany(ctx context.Context, keys []string) ([][]byte, error
 	if err != nil {
 		return nil, err
 	}
-	replies, err := getEach(ctx, client, keys)
-	if err != nil {
-		if cluster, ok := client.(*redis.ClusterClient); ok {
-			// A dead primary redirects nobody, and go-redis would look for its successor only after a minute.
-			cluster.ReloadState(ctx)
-		}
+	values, err := getEach(ctx, client, keys)
+	if cluster, ok := client.(*redis.ClusterClient); ok && err != nil {
+		// A dead primary redirects nobody, and go-redis would look for its successor only after a minute.
+		cluster.ReloadState(ctx)
+	}
+	return values, err
+}
+
+// getEach sends a pipeline of single GETs, because an MGET cannot span the slots of a Cluster.
+func getEach(ctx context.Context, client redis.UniversalClient, keys []string) ([][]byte, error) {
+	pipeline := client.Pipeline()
+	replies := make([]*redis.Cmd, len(keys))
+	for i, key := range keys {
+		replies[i] = pipeline.Do(ctx, "get", key)
+	}
+	// Exec returns the error of the first reply that has one, or that of a hook.
+	if _, err := pipeline.Exec(ctx); err != nil && !isMiss(err) {
 		return nil, err
 	}
 	values := make([][]byte, len(keys))
 	for i, reply := range replies {
-		if value, err := reply.Bytes(); err == nil && value == nil {
-			values[i] = []byte{}
-		} else if err == nil {
-			values[i] = value
+		if isMiss(reply.Err()) {
+			continue
 		}
+		text, err := replyAs[string](reply)
+		if err != nil {
+			return nil, err
+		}
+		values[i] = []byte(text)
 	}
 	return values, nil
 }
 
-// getEach sends single GETs, because an MGET cannot span the slots of a Cluster. A miss is no error.
-func getEach(ctx context.Context, client redis.Cmdable, keys []string) ([]*redis.StringCmd, error) {
-	if len(keys) == 1 {
-		reply := client.Get(ctx, keys[0])
-		return []*redis.StringCmd{reply}, unlessMiss(reply.Err())
-	}
-	pipe, replies := client.Pipeline(), make([]*redis.StringCmd, len(keys))
-	for i, key := range keys {
-		replies[i] = pipe.Get(ctx, key)
-	}
-	// This is the first reply's error, or that of a hook.
-	_, err := pipe.Exec(ctx)
-	for _, reply := range replies {
-		err = cmp.Or(unlessMiss(err), reply.Err())
-	}
-	return replies, unlessMiss(err)
-}
-
-func unlessMiss(err error) error {
-	if err == nil || errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE") {
-		return nil
-	}
-	return err
+func isMiss(err error) bool {
+	return errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE")
 }
 
 func (s redisStore) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
+	return s.set(ctx, key, value, ttl)
+}
+
+func (s redisStore) Add(ctx context.Context, key string, value []byte, ttl time.Duration) (bool, error) {
+	err := s.set(ctx, key, value, ttl, "nx")
+	if errors.Is(err, redis.Nil) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (s redisStore) set(ctx context.Context, key string, value []byte, ttl time.Duration, options ...any) error {
 	if ttl <= 0 {
 		return errNoTTL
 	}
@@ -116,18 +124,12 @@ func (s redisStore) Set(ctx context.Context, key string, value []byte, ttl time.
 	if err != nil {
 		return err
 	}
-	return client.Set(ctx, key, value, max(ttl, time.Millisecond)).Err()
-}
-
-func (s redisStore) Add(ctx context.Context, key string, value []byte, ttl time.Duration) (bool, error) {
-	if ttl <= 0 {
-		return false, errNoTTL
+	command := append([]any{"set", key, value, "px", max(ttl.Milliseconds(), 1)}, options...)
+	status, err := replyAs[string](client.Do(ctx, command...))
+	if err == nil && status != "OK" {
+		return fmt.Errorf("%w: %.20q for set", errUnexpectedReply, status)
 	}
-	client, err := s.client()
-	if err != nil {
-		return false, err
-	}
-	return client.SetNX(ctx, key, value, max(ttl, time.Millisecond)).Result()
+	return err
 }
 
 func (s redisStore) Delete(ctx context.Context, key string) error {
@@ -135,5 +137,16 @@ func (s redisStore) Delete(ctx context.Context, key string) error {
 	if err != nil {
 		return err
 	}
-	return client.Del(ctx, key).Err()
+	_, err = replyAs[int64](client.Do(ctx, "del", key))
+	return err
+}
+
+// replyAs returns the command's reply, or an error if that is of another type.
+func replyAs[T string | int64](command *redis.Cmd) (T, error) {
+	reply, err := command.Result()
+	typed, ok := reply.(T)
+	if err == nil && !ok {
+		err = fmt.Errorf("%w: a %T for %s", errUnexpectedReply, reply, command.Name())
+	}
+	return typed, err
 }
