@@ -1,4 +1,9 @@
 // Package value copies callers' Go values into and out of the cache.
+//
+// A copy equals its original in every type, dynamic or static, in what is nil and what is empty, and in time
+// zones. A value that cannot be copied so is refused, and its caller goes on with the original. Callers therefore
+// see the same value whether or not the cache was used. A copy lacks only what has no meaning in another process:
+// monotonic clock readings, spare capacity, and which pointers were equal.
 package value
 
 import (
@@ -7,60 +12,58 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"github.com/cachedsql/cachedsql/codec"
 )
 
-// ErrTooLarge is from Pack.
-var ErrTooLarge = errors.New("cachedsql: the value is larger than cache_max_result (Options.MaxResultBytes)")
+// Every error from Pack matches one of these.
+var (
+	ErrTooLarge = errors.New("cachedsql: the value is larger than cache_max_result (Options.MaxResultBytes)")
+	ErrInexact  = errors.New("cachedsql: the value would not come back from the cache as it is")
+)
 
-// Pack makes a fragment's value into a result of one cell, whose column is named for the value's type. It also
-// returns the copy that readers of the result will get.
-func Pack[T any](value T, maxBytes int64) (_ *codec.Result, copied T, err error) {
-	var cell driver.Value
-	if v := reflect.ValueOf(&value).Elem(); v.Kind() != reflect.String {
-		buffer := boundedBuffer{room: maxBytes}
-		encoder := msgpack.NewEncoder(&buffer)
-		encoder.UseArrayEncodedStructs(kindFor[T]().fixed)
-		err = encoder.Encode(value)
-		cell = buffer.data
-	} else if cell = v.String(); int64(v.Len()) > maxBytes {
-		err = ErrTooLarge
+// Pack makes a value into a result of one cell, whose column is named KindOf[T]. It also returns the copy that
+// readers of the result will get. After an error it returns the original value, which is good to use uncached.
+func Pack[T any](original T, maxBytes int64) (*codec.Result, T, error) {
+	kind := kindFor[T]()
+	cell, err := encodeCell(reflect.ValueOf(&original).Elem(), kind, maxBytes)
+	if errors.Is(err, ErrTooLarge) {
+		return nil, original, ErrTooLarge
 	}
+	var copied T
 	if err == nil {
 		copied, err = Unpack[T](cell)
 	}
-	switch {
-	case errors.Is(err, ErrTooLarge):
-		return nil, value, ErrTooLarge
-	case err != nil:
-		return nil, value, fmt.Errorf("cachedsql: a %s cannot be cached: %w", reflect.TypeFor[T](), err)
+	if err != nil {
+		return nil, original, inexact(fmt.Errorf("%w: %s: %w", ErrInexact, reflect.TypeFor[T](), err))
 	}
-	return &codec.Result{Columns: []codec.Column{{Name: KindOf[T]()}}, Cells: []driver.Value{cell}}, copied, nil
+	return &codec.Result{Columns: []codec.Column{{Name: kind.name}}, Cells: []driver.Value{cell}}, copied, nil
 }
 
-// Unpack takes a cell that Pack made for the same kind.
-func Unpack[T any](cell driver.Value) (value T, err error) {
-	switch cell := cell.(type) {
-	case string:
-		reflect.ValueOf(&value).Elem().SetString(cell)
-	case []byte:
-		err = msgpack.Unmarshal(cell, &value)
+// encodeCell leaves a string as it is. Strings cannot be changed, so all readers can share one.
+func encodeCell(v reflect.Value, kind *kind, maxBytes int64) (driver.Value, error) {
+	if v.Kind() == reflect.String {
+		if int64(v.Len()) > maxBytes {
+			return nil, ErrTooLarge
+		}
+		return v.String(), nil
 	}
-	return value, err
+	e := encoder{kind: kind, maxBytes: maxBytes}
+	err := e.value(v)
+	return e.data, err
 }
 
-// A boundedBuffer also stops the encoding of a value that contains itself.
-type boundedBuffer struct {
-	data []byte
-	room int64
-}
-
-func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if b.room -= int64(len(p)); b.room < 0 {
-		return 0, ErrTooLarge
+// Unpack copies the value out of a cell that Pack made for the same kind. It can fail for another process's cell,
+// for example if this process lacks a time zone that the value uses. The caller should treat that as a miss.
+func Unpack[T any](cell driver.Value) (T, error) {
+	var copied, zero T
+	v := reflect.ValueOf(&copied).Elem()
+	if text, ok := cell.(string); ok && v.Kind() == reflect.String {
+		v.SetString(text)
+		return copied, nil
 	}
-	b.data = append(b.data, p...)
-	return len(p), nil
+	data, _ := cell.([]byte)
+	if err := decode(data, kindFor[T](), v); err != nil {
+		return zero, fmt.Errorf("cachedsql: reading a cached %s: %w", v.Type(), err)
+	}
+	return copied, nil
 }
