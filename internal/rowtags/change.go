@@ -10,7 +10,8 @@ import (
 // assignment is one entry of SET.
 type assignment struct {
 	column int
-	value  operand
+	// value is a list of one, so that it can be shared with tokens.noteType.
+	value []operand
 }
 
 // parse reads a single-table INSERT, UPDATE or DELETE.
@@ -45,6 +46,7 @@ func (w *Write) parseWhere(c *cursor) bool {
 		for _, found := range c.until(clause).conditions(nil) {
 			if column := w.resolve(found.column); column >= 0 && found.operands != nil {
 				w.pins = append(w.pins, pin{column, found.operands})
+				c.noteType(w.Columns[column].Type, found.operands)
 			}
 		}
 	}
@@ -60,12 +62,13 @@ func (w *Write) parseSet(list cursor) bool {
 		if !ok || column < 0 || r.table != "" && w.family != sqltext.MySQL || !item.take("=") {
 			return false
 		}
-		value := item.expression()
+		value := []operand{item.expression()}
 		if same, ok := item.reference(); ok && item.done() && w.inserts && w.family == sqltext.MySQL && w.resolve(same) == column {
 			// ON DUPLICATE KEY UPDATE id = id is how MySQL is told to do nothing.
 			continue
 		}
 		w.set = append(w.set, assignment{column, value})
+		list.noteType(w.Columns[column].Type, value)
 	}
 	return true
 }
@@ -126,6 +129,9 @@ func (w *Write) parseRows(c *cursor, columns []int) bool {
 			if row, ok = c.operands(); !ok || len(row) != len(columns) {
 				return false
 			}
+		}
+		for i := range row {
+			c.noteType(w.Columns[columns[i]].Type, row[i:i+1])
 		}
 		w.rows = append(w.rows, row)
 	}

@@ -137,23 +137,37 @@ func (b *block) appendStar(outputs []output, r reference) []output {
 }
 
 // sortsPlainly reports whether ORDER BY is free of calls, any of which could be an aggregate, and whether it
-// may have the position of an output.
-func (b *block) sortsPlainly() (plain, byPosition bool) {
-	for c := b.order; !c.done(); c.pos++ {
+// may refer to an output column. That is ruled out only if it has nothing but the sources' columns, operators
+// and directions: servers take much else for a position or a name, as MariaDB takes TRUE for 1.
+func (b *block) sortsPlainly() (plain, byOutput bool) {
+	for c := b.order; !c.done(); {
 		t := c.peek()
 		if t.text == "(" {
 			return false, false
 		}
-		if r, ok := c.reference(); ok {
-			// PostgreSQL reads t.count as count(t).
-			if s, _ := b.resolve(r); s == nil && r.table != "" {
-				return false, false
-			}
-			c.pos--
+		r, isName := c.reference()
+		if !isName {
+			byOutput = byOutput || t.Kind != sqltext.Operator && t.text != ","
+			c.pos++
+			continue
 		}
-		byPosition = byPosition || t.Kind == sqltext.Number || t.Kind == sqltext.Param
+		if s, _ := b.resolve(r); s != nil {
+			continue
+		}
+		if r.table != "" {
+			// PostgreSQL reads t.count as count(t).
+			return false, false
+		}
+		byOutput = byOutput || !slices.ContainsFunc([]string{"asc", "desc", "nulls", "first", "last"}, t.Is)
 	}
-	return true, byPosition
+	return true, byOutput
+}
+
+// mayBeRenamed reports whether the server may know an output column by another name than this alias. MySQL
+// strips spaces and control characters from the front, and cuts a long one short.
+func mayBeRenamed(alias string) bool {
+	const longestName = 64
+	return len(alias) > longestName || strings.ContainsFunc(alias, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 // mentions reports whether any of the names stands unqualified among the tokens.

@@ -98,7 +98,7 @@ func (w *Write) Labels(args []driver.NamedValue) Labels {
 	values := w.pinnedValues(args)
 	for i := range w.set {
 		column := w.set[i].column
-		values[column] = append(values[column], run.stored(column, &w.set[i].value))
+		values[column] = append(values[column], run.stored(column, &w.set[i].value[0]))
 	}
 	labels.add(w.table, values)
 	if w.inserts {

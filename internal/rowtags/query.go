@@ -124,7 +124,9 @@ func (b *block) limit(c *cursor) bool {
 			return false
 		}
 		if isOffset {
-			b.offset = &count
+			offset := []operand{count}
+			b.offset = &offset[0]
+			c.noteType(catalog.Integer, offset)
 		}
 	}
 }
@@ -202,7 +204,13 @@ func (p *queryParser) joinCondition(c *cursor, b *block, s *source) bool {
 	switch {
 	case c.take("on"):
 		on := c.until(clause | joining | comma)
-		s.single = s.table != nil && b.joinedByKey(s, on.conditions(nil))
+		conditions := on.conditions(nil)
+		s.single = s.table != nil && b.joinedByKey(s, conditions)
+		for _, found := range conditions {
+			if column := s.resolve(found.column); column >= 0 {
+				c.noteType(s.Columns[column].Type, found.operands)
+			}
+		}
 		return p.subqueries(on)
 	case c.take("using"):
 		b.merged = true

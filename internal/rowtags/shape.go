@@ -37,22 +37,28 @@ func parseShape(st *sqltext.Statement, tables []Table) *shape {
 	if !ok {
 		return nil
 	}
+	for _, s := range p.sources {
+		for _, pin := range s.pins {
+			ts.noteType(s.Columns[pin.column].Type, pin.operands)
+		}
+	}
+	ts.forgetUntypedParams()
 	mark(b.list, p.sources, inList)
 	mark(cursor{ts, b.body.pos, b.tail.pos}, p.sources, inFrom)
 	mark(b.tail, p.sources, inTail)
 	sh := &shape{placeholders: ts.placeholders, sources: p.sources}
-	if plain, byPosition := b.sortsPlainly(); plain && !b.irregular && len(b.sources) > 0 {
-		sh.describeRows(b, byPosition)
+	if plain, byOutput := b.sortsPlainly(); plain && !b.irregular && len(b.sources) > 0 {
+		sh.describeRows(b, byOutput)
 	}
 	return sh
 }
 
-func (sh *shape) describeRows(b *block, byPosition bool) {
+func (sh *shape) describeRows(b *block, byOutput bool) {
 	outputs, aliases := b.outputs()
 	if outputs == nil {
 		return
 	}
-	if byPosition || b.body.mentions(aliases) {
+	if byOutput || b.body.mentions(aliases) || slices.ContainsFunc(aliases, mayBeRenamed) {
 		mark(b.list, b.sources, inTail)
 		for _, s := range b.sources {
 			if s.whole != 0 {

@@ -82,6 +82,8 @@ type tokens struct {
 	list         []token
 	syntax       sqltext.Syntax
 	placeholders int
+	// typed has the operands that the parser has matched with a column.
+	typed []typedOperands
 }
 
 var tokenPool = sync.Pool{New: func() any { return new(tokens) }}
@@ -100,6 +102,7 @@ func lex(st *sqltext.Statement) *tokens {
 func (ts *tokens) release() {
 	clear(ts.list)
 	ts.list = ts.list[:0]
+	ts.typed = nil
 	tokenPool.Put(ts)
 }
 

@@ -45,6 +45,7 @@ func NewWrite(st *sqltext.Statement, t Table, assigns []string) *Write {
 	if !w.parse(ts.all()) {
 		return nil
 	}
+	ts.forgetUntypedParams()
 	w.setsEveryValue = true
 	for i := range w.Columns {
 		column := &w.Columns[i]
@@ -66,7 +67,7 @@ func (w *Write) forget(column int) {
 		w.position[column] = -1
 	}
 	if w.updates {
-		w.set = append(w.set, assignment{column: column})
+		w.set = append(w.set, assignment{column, []operand{{}}})
 	}
 }
 
@@ -195,7 +196,7 @@ func (w *writing) update(keyed bool) bool {
 	byValue := keyed && w.setsEveryValue && (w.inserts || w.keyValues())
 	start := len(w.tags)
 	for i := range w.set {
-		column, o := w.set[i].column, &w.set[i].value
+		column, o := w.set[i].column, &w.set[i].value[0]
 		if w.inKey(column) {
 			if !w.keeps(column, o) {
 				return false
