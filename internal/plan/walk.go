@@ -71,6 +71,9 @@ type frame struct {
 	policy, trigger bool
 	// cascade is set for TRUNCATE ... CASCADE.
 	cascade bool
+	// replacing is set below a SQLite write that may resolve a conflict by REPLACE. That policy overrides those
+	// of the statements in the triggers that it fires, at any depth.
+	replacing bool
 	// upward is set for a table that changes only through one of its children.
 	upward bool
 	// inert leaves out triggers and foreign keys.

@@ -45,8 +45,13 @@ func (w *walker) write(rel *relation, ops sqltext.Op, f frame) {
 	if ops == 0 {
 		ops = anyOp
 	}
-	if rel.Replaces && ops&(sqltext.Insert|sqltext.Update) != 0 {
+	mayConflict := ops&(sqltext.Insert|sqltext.Update) != 0
+	if mayConflict && (rel.Replaces || f.replacing) {
 		ops |= sqltext.Delete
+	}
+	if mayConflict && ops&sqltext.Delete != 0 && w.st.Syntax.Family == sqltext.SQLite {
+		// A table's own ON CONFLICT REPLACE counts too: the delete triggers that it fires run under REPLACE.
+		f.replacing = true
 	}
 	if len(rel.Children) > 0 && !f.upward && ops&sqltext.Update != 0 {
 		// A row that moves is deleted from one partition and inserted into another.
@@ -147,11 +152,26 @@ func (w *walker) triggers(rel *relation, ops sqltext.Op, f frame) (assigns []str
 			}
 		case w.run(c, f):
 			assigns = append(assigns, c.statement().Assigns...)
+			if w.callsStoredRoutine(c, f) {
+				assigns = append(assigns, c.statement().Passes...)
+			}
 		default:
 			w.reach(invalidate.AllRows)
 		}
 	}
 	return assigns
+}
+
+// callsStoredRoutine reports whether code calls any routine that is not built in.
+func (w *walker) callsStoredRoutine(c *code, f frame) bool {
+	for _, name := range c.statement().Calls {
+		for _, o := range w.routines(nil, name, w.scopeOf(c, f), false) {
+			if slices.ContainsFunc(o.others, func(r *routine) bool { return !r.BuiltIn }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // assigns returns the columns that a trigger function may set.

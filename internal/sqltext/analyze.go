@@ -107,6 +107,10 @@ func (a *analyzer) read(omit uint) {
 	} else {
 		a.readScript()
 	}
+	// SQLite's triggers cannot change NEW.
+	if a.code && a.family != SQLite {
+		a.readMentionsOfNew(lexer)
+	}
 	if a.invalid {
 		a.fail()
 	}

@@ -52,6 +52,7 @@ func summary(st *Statement) string {
 	field("effects", strings.Join(flags(uint8(st.Effects),
 		"settings", "naming", "local", "temporary", "locks", "unlocks", "recalls", "nexttx"), ","))
 	field("assigns", strings.Join(st.Assigns, ","))
+	field("passes", strings.Join(st.Passes, ","))
 	field("volatile", string(st.Volatile))
 	if st.Procedure {
 		field("procedure", "yes")

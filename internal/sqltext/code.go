@@ -8,8 +8,6 @@ type block struct {
 	procedural bool
 	// declaring is set between PL/pgSQL's DECLARE and BEGIN.
 	declaring bool
-	// assigning is set where any mention of NEW may set it, passing where one as a whole argument may.
-	assigning, passing bool
 	// locals has MySQL's declared variables and cursors has PL/pgSQL's bound cursors, in lower case.
 	locals, cursors nameSet
 }
@@ -234,9 +232,7 @@ func (a *analyzer) proceduralStatement() bool {
 		a.fail() // a cursor can run it
 	case "get":
 		a.volatile(bypass.SideEffect)
-		a.assigning = true
 		a.expression()
-		a.assigning = false
 	case "open":
 		a.usesCursor()
 		a.advance()

@@ -114,9 +114,15 @@ pg my: BEGIN CALL p(1, NEW.a); END => write calls=p assigns=a procedure=yes
 
 my: SET NEW.updated_at = now(), ´NEW´.´B´ = NEW.c + 1 => read calls=now assigns=updated_at,b
 
-my: SET NEW.a = f(NEW.b) => read calls=f assigns=a,b
+my: SET NEW.a = f(NEW.b) => read calls=f assigns=a passes=b
 
-my: INSERT INTO log VALUES (f(NEW.a)) => write tables=log calls=f targets=log:I
+my: INSERT INTO log VALUES (f(NEW.a)) => write tables=log calls=f targets=log:I passes=a
+
+my: BEGIN IF f(+(NEW.a)) AND NEW.b = 1 THEN SET @x = NEW.c, NEW.d=-1; END IF; END => read calls=f assigns=d passes=a volatile=user variable
+
+pg: BEGIN SHOW a INTO STRICT x, NEW.a; CALL p(b => (NEW.b)::int); <<l>> NEW.c := 1; END => write calls=p assigns=a,b,c procedure=yes
+
+pg: BEGIN IF NEW.a = 1 OR NEW IS DISTINCT FROM OLD THEN INSERT INTO log VALUES (NEW.b, NEW.c, to_json(NEW)); END IF; RETURN NEW; END => write tables=log calls=to_json targets=log:I
 
 lite: CREATE TRIGGER begin AFTER UPDATE OF a ON t FOR EACH ROW WHEN f(new.a) BEGIN
   SELECT RAISE(ABORT, 'x') WHERE CASE WHEN 1 THEN 1 END; UPDATE u SET a = new.a;

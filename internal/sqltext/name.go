@@ -154,7 +154,7 @@ func (a *analyzer) call(name Name) {
 	if a.family == MySQL && (equalFold(name.Name, "found_rows") || equalFold(name.Name, "row_count")) {
 		a.effects |= Recalls
 	}
-	a.open(frame{isCall: true, missing: clockBelow(name.Name, a.family)})
+	a.open(frame{missing: clockBelow(name.Name, a.family)})
 }
 
 func (a *analyzer) table(c *chain) {
@@ -191,8 +191,5 @@ func (a *analyzer) column(c *chain, prev string) {
 		if c.n > 1 && (equalFold(last, "nextval") || equalFold(last, "currval")) {
 			a.volatile(bypass.Sequence)
 		}
-	}
-	if a.passing && a.top.isCall && (prev == "(" || prev == ",") && a.tok.is(")", ",") || a.assigning {
-		a.assign(c)
 	}
 }

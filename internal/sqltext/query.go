@@ -31,8 +31,8 @@ type frame struct {
 	wantsTable, isItem bool
 	// isPrefix is set if an operand follows the frame, as in DISTINCT ON (a) b.
 	isPrefix bool
-	// isCall is set for a routine's arguments, converts for those of MySQL's CONVERT.
-	isCall, converts bool
+	// converts is set for the arguments of MySQL's CONVERT.
+	converts bool
 	// missing is the number of further arguments without which the function reads the clock.
 	missing int
 	// cases counts the open CASE expressions, and joins the joins that still lack their condition.

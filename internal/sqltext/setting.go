@@ -73,7 +73,6 @@ func (a *analyzer) postgresSetting(local bool) {
 }
 
 func (a *analyzer) mysqlSet() {
-	a.passing = a.code
 	for more := true; more; more = a.accept(",") {
 		if !a.mysqlAssignee() {
 			a.skipTo()
@@ -81,7 +80,6 @@ func (a *analyzer) mysqlSet() {
 		}
 		a.expression(",")
 	}
-	a.passing = false
 }
 
 // mysqlAssignee reads the left side of one assignment, and reports whether others may follow.
@@ -106,8 +104,7 @@ func (a *analyzer) mysqlAssignee() bool {
 	}
 	assigns := a.next.is("=", ":=", ".")
 	if a.code && assigns && a.atName() && (a.next.word == "." || a.isLocal()) {
-		c := a.chain()
-		a.assign(&c)
+		a.chain()
 		return true
 	}
 	if a.tok.is("password") || !assigns && a.tok.is("global", "persist", "persist_only", "default", "resource", "statement") {

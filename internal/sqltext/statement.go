@@ -165,6 +165,9 @@ type Statement struct {
 
 	// Assigns, in a trigger's body, has the columns of NEW that it may set, in lower case; "*" stands for any.
 	Assigns []string
+	// Passes, on MySQL, has the columns of NEW that stand among the arguments of a function. A stored function
+	// may set them through an OUT parameter, and a built-in one cannot.
+	Passes []string
 
 	// Shape is the text without comments, with each literal and placeholder as ?, each list of them as one,
 	// and cut to a bounded length. It is safe to log.

@@ -2,7 +2,6 @@ package sqltext
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/bypass"
 )
@@ -36,10 +35,6 @@ func (a *analyzer) declare() bool {
 func (a *analyzer) declaration() {
 	name := a.local()
 	a.advance()
-	// Another name for NEW, or another NEW, hides what is assigned to it.
-	if name.Name == "new" || a.tok.is("alias") && a.next.word == "for" && a.afterNext().Kind != Param {
-		a.add(&a.assigns, Name{Name: "*"})
-	}
 	if a.tok.is("cursor", "scroll", "no") {
 		a.add(&a.cursors, name)
 	}
@@ -83,7 +78,6 @@ func (a *analyzer) variables() {
 		switch {
 		case a.atName():
 			c := a.chain()
-			a.assign(&c)
 			if a.family == PostgreSQL && c.n > 1 && !slices.Contains(c.parts[:c.n], "new") {
 				a.volatile(bypass.TextAsTime) // a record's field may be a date
 			}
@@ -94,20 +88,6 @@ func (a *analyzer) variables() {
 			a.advance()
 		default:
 			a.fail()
-		}
-	}
-}
-
-// assign records what setting a variable does to NEW, which a block's label may qualify.
-func (a *analyzer) assign(c *chain) {
-	for i, part := range c.parts[:c.n] {
-		if equalFold(part, "new") {
-			column := "*"
-			if i+1 < c.n {
-				column = strings.ToLower(c.parts[i+1])
-			}
-			a.add(&a.assigns, Name{Name: column})
-			return
 		}
 	}
 }

@@ -198,7 +198,5 @@ func (a *analyzer) callProcedure() {
 	a.add(&a.calls, c.name())
 	a.st.Procedure = true
 	a.raise(Write)
-	a.assigning = a.code
 	a.expression()
-	a.assigning = false
 }
