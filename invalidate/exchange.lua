@@ -114,23 +114,25 @@ for i = 1, n, BATCH do call('HSET', key, unpack(changes, i, math.min(i + BATCH -
 for i = 1, #closed, BATCH do call('HDEL', key, unpack(closed, i, math.min(i + BATCH - 1, #closed))) end
 if renewed or math.floor(now / 1e7) ~= math.floor(last / 1e7) then call('EXPIRE', key, 86400) end
 
--- The reply has a header, the ends of the leases asked about, any snapshot, and the records after the cursor.
-local snapshot = seenEpoch ~= epoch or head - cursor > RING
-reply[1] = pack('>c8ddddc0', epoch, head, now, ready, snapshot and 1 or 0, watch)
+-- The reply is one flat list: a header, the ends of the leases asked about, any snapshot (pairs of a slot and its
+-- last close, then the opens), and the records after the cursor. The header says how long each part must be.
+local snapshot, slots, opens = seenEpoch ~= epoch or head - cursor > RING, 0, {}
 if snapshot then
   cursor = math.max(head - RING, 0)
-  local all, tables, opens = call('HGETALL', key), {}, {}
+  local all = call('HGETALL', key)
   for i = 1, #all, 2 do
     local kind = sub(all[i], 1, 1)
     if kind == 'o' then
       opens[#opens + 1] = all[i + 1]
     elseif kind == 't' then
-      tables[#tables + 1] = tonumber(sub(all[i], 2))
-      tables[#tables + 1] = math.min(decode('>d', all[i + 1]), cursor)
+      slots = slots + 1
+      reply[#reply + 1] = tonumber(sub(all[i], 2))
+      reply[#reply + 1] = math.min(decode('>d', all[i + 1]), cursor)
     end
   end
-  reply[asked + 2], reply[asked + 3] = tables, opens
+  for _, open in ipairs(opens) do reply[#reply + 1] = open end
 end
+reply[1] = pack('>c8ddddddc0', epoch, head, now, ready, snapshot and 1 or 0, slots, #opens, watch)
 local at = #reply - cursor
 if before > cursor then
   local fields = {}

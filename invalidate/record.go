@@ -1,9 +1,6 @@
 package invalidate
 
-import (
-	"encoding/binary"
-	"errors"
-)
+import "encoding/binary"
 
 type writeID struct{ process, serial uint64 }
 
@@ -30,8 +27,6 @@ const (
 	recordHeader  = 20
 )
 
-var errDamaged = errors.New("the log holds a value that cachedsql did not write")
-
 func (r *record) encode() []byte {
 	b := make([]byte, 0, recordHeader+8*len(r.tags))
 	b = append(b, recordVersion, flag(r.open))
@@ -44,32 +39,30 @@ func (r *record) encode() []byte {
 	return b
 }
 
-// decodeRecord takes a write from another release, whose tags may mean something else, to reach everything.
-func decodeRecord(b []byte) (record, error) {
-	if len(b) < recordHeader {
-		return record{}, errDamaged
-	}
-	r := record{
-		open:  b[1] != 0,
-		id:    writeID{binary.BigEndian.Uint64(b[2:]), binary.BigEndian.Uint64(b[10:])},
-		reach: Scope(b[18]),
-	}
-	body := b[recordHeader:]
-	if b[0] != recordVersion || r.reach > Schema || len(body)%8 != 0 {
-		r.reach = Schema
-		return r, nil
-	}
-	r.standing, r.past = b[19]&1 != 0, b[19]&2 != 0
-	r.tags = make([]Tag, len(body)/8)
-	for i := range r.tags {
-		r.tags[i] = Tag(binary.BigEndian.Uint64(body[8*i:]))
-	}
-	return r, nil
-}
-
 func flag(set bool) byte {
 	if set {
 		return 1
 	}
 	return 0
+}
+
+// decodeRecord needs at least a whole header. The tags of another release may mean something else, so a record
+// that is not exactly of this version is taken to change everything.
+func decodeRecord(b []byte) record {
+	r := record{
+		open:  b[1] != 0,
+		id:    writeID{binary.BigEndian.Uint64(b[2:]), binary.BigEndian.Uint64(b[10:])},
+		reach: Scope(b[18]),
+	}
+	flags, body := b[19], b[recordHeader:]
+	if b[0] != recordVersion || r.reach > Schema || flags > 3 || len(body)%8 != 0 {
+		r.reach = Schema
+		return r
+	}
+	r.standing, r.past = flags&1 != 0, flags&2 != 0
+	r.tags = make([]Tag, len(body)/8)
+	for i := range r.tags {
+		r.tags[i] = Tag(binary.BigEndian.Uint64(body[8*i:]))
+	}
+	return r
 }

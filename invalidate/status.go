@@ -104,12 +104,11 @@ func (l *redisLog) inspect(ctx context.Context, now logTime, s *Status) error {
 			s.RoundTrip = took
 		}
 	}
-	if len(parts) != 3 {
-		return errDamaged
+	d := decoder{rest: parts}
+	processes, info, denied := d.integer(), take[string](&d), take[string](&d)
+	if err := d.finish(); err != nil {
+		return err
 	}
-	processes, _ := parts[0].(int64)
-	info, _ := parts[1].(string)
-	denied, _ := parts[2].(string)
 
 	fields := map[string]string{}
 	for line := range strings.Lines(info) {

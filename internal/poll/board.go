@@ -6,6 +6,8 @@ import (
 	_ "embed"
 	"errors"
 	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -66,17 +68,26 @@ func (b *redisBoard) visit(ctx context.Context, turn time.Duration, edits []edit
 	}
 }
 
+var errBadReply = errors.New("the list of polled tables came back in a form that is not understood")
+
+// decodeListing accepts only what the script sends. A relation that went missing on the way would not be polled.
 func decodeListing(parts []string, err error) (*listing, error) {
 	if err != nil {
 		return nil, err
 	}
 	if len(parts) == 0 || len(parts)%2 != 0 {
-		return nil, errors.New("the list of polled tables is damaged")
+		return nil, errBadReply
 	}
-	l := &listing{id: parts[0], polls: parts[1] != "", states: map[catalog.Name]string{}}
-	for i := 2; i < len(parts); i += 2 {
-		schema, name, _ := strings.Cut(parts[i], "\x00")
-		l.states[catalog.Name{Schema: schema, Name: name}] = parts[i+1]
+	l := &listing{id: parts[0], states: map[catalog.Name]string{}}
+	for pair := range slices.Chunk(parts[2:], 2) {
+		if schema, name, ok := strings.Cut(pair[0], "\x00"); ok {
+			l.states[catalog.Name{Schema: schema, Name: name}] = pair[1]
+		}
+	}
+	count := strconv.Itoa(len(l.states))
+	l.polls = parts[1] == "polls "+count
+	if !l.polls && parts[1] != "waits "+count || len(parts) != 2+2*len(l.states) {
+		return nil, errBadReply
 	}
 	return l, nil
 }

@@ -63,6 +63,7 @@ end
 redis.call('HSET', key, 'i', id, 'e', string.format('%.0f', longest))
 redis.call('EXPIRE', key, math.ceil(math.max(longest - now, 0) / 1000) + 5)
 if polls then listed = scan() end
+-- The reply has the id, then the caller's role with the number of relations, then each one's name and state.
 table.insert(listed, 1, id)
-table.insert(listed, 2, polls and '1' or '')
+table.insert(listed, 2, (polls and 'polls ' or 'waits ') .. (#listed - 1) / 2)
 return listed

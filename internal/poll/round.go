@@ -29,8 +29,8 @@ func (s *state) encode() string {
 }
 
 func (s *state) decode(text string) bool {
-	_, err := binary.Decode([]byte(text), binary.BigEndian, s)
-	return err == nil
+	n, err := binary.Decode([]byte(text), binary.BigEndian, s)
+	return err == nil && n == len(text)
 }
 
 // round gets first marks for the relations that lack them. With due set it also polls all, unless another
@@ -180,7 +180,9 @@ func (p *Poller) compare(ctx context.Context, names []catalog.Name, states map[c
 			next.Definition, next.DefinitionAt = old.Definition, old.DefinitionAt
 		}
 		switch tag := p.tag(name); {
+		case states[name] == "":
 		case !known:
+			change.Reach = invalidate.Schema // A state that cannot be read may hide any change.
 		case next.Definition != old.Definition && !p.Tracker.SchemaChangedSince(old.DefinitionAt):
 			change.Reach = invalidate.Schema
 		case next.Rows != old.Rows && next.Commits != old.Commits &&
