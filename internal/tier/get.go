@@ -9,35 +9,22 @@ import (
 )
 
 const (
-	// A Store gets at most this many calls at once. A Batcher's are fewer, so that under load each has many keys.
-	mostGetters, mostBatchGetters = 512, 2
-	longestBatch                  = 128
-	queuedGets                    = 4096
-	queuedTimeout                 = getTimeout + 3*time.Millisecond
+	// maxGetters bounds the reads that are in a Store at once. A Batcher gets only maxBatchGetters, so that under
+	// load requests queue up and each call takes many keys.
+	maxGetters      = 512
+	maxBatchGetters = 2
+	maxBatchSize    = 128
+	maxQueuedGets   = 4096
+	// callerTimeout bounds a caller's whole wait. Unlike getTimeout it includes the time in the queue, which says
+	// nothing about the Store's health, and so it does not open the breaker.
+	callerTimeout = getTimeout + 3*time.Millisecond
 )
 
 var errMiscounted = errors.New("the store's GetMany did not return one value for each key")
 
-// A get waits for a getter, which is a goroutine of its own so that the caller can leave.
-type get struct {
+type getRequest struct {
 	key   string
 	reply chan []byte
-}
-
-// oneByOne stands in for a Store that is no Batcher.
-type oneByOne struct{ store.Store }
-
-func (s oneByOne) GetMany(ctx context.Context, keys []string) ([][]byte, error) {
-	value, err := s.Get(ctx, keys[0])
-	return [][]byte{value}, err
-}
-
-func (g *Guard) use(s store.Store) {
-	if batcher, ok := s.(store.Batcher); ok {
-		g.store, g.mostGetters, g.longestBatch = batcher, mostBatchGetters, longestBatch
-	} else {
-		g.store, g.mostGetters, g.longestBatch = oneByOne{s}, mostGetters, 1
-	}
 }
 
 // Get returns the value under key, or nil after a miss, any fault or the end of ctx. It waits at most 80 ms.
@@ -46,19 +33,21 @@ func (g *Guard) Get(ctx context.Context, key string) []byte {
 	if up.Err() != nil || ctx.Err() != nil {
 		return nil
 	}
-	request := get{key, make(chan []byte, 1)}
+	request := getRequest{key, make(chan []byte, 1)}
 	select {
 	case up.gets <- request:
 	default:
 		g.faults.Add(1)
 		return nil
 	}
-	// An idle getter would have taken it. Getters stay, since a new goroutine has to grow its stack.
-	if len(up.gets) > 0 && up.getters.Load() < g.mostGetters && (up.getters.Add(1) > g.mostGetters || !g.start(func() { g.serve(up) })) {
-		up.getters.Add(-1)
+	// An idle getter would have taken the request already.
+	if len(up.gets) > 0 && up.getters.TryAcquire(1) {
+		if !g.callers.tryGo(func() { g.runGetter(up) }) {
+			up.getters.Release(1)
+		}
 	}
-	// The getter's watchdog does not count time in the queue, which says nothing about the Store's health.
-	late := time.NewTimer(queuedTimeout)
+
+	late := time.NewTimer(callerTimeout)
 	defer late.Stop()
 	select {
 	case value := <-request.reply:
@@ -71,40 +60,42 @@ func (g *Guard) Get(ctx context.Context, key string) []byte {
 	return nil
 }
 
-// serve calls the Store under a watchdog. Neither follows a caller's context: a caller that gives up is no fault,
-// and a stalled Store is found out even if every caller gives up early.
-func (g *Guard) serve(up *uptime) {
-	var batch []get
+// runGetter answers requests until the uptime ends.
+func (g *Guard) runGetter(up *uptime) {
+	_, batchSize := g.getLimits()
 	for up.Err() == nil {
 		select {
 		case first := <-up.gets:
-			batch = g.gather(up, append(batch[:0], first))
+			g.answer(up, gather(first, up.gets, batchSize))
 		case <-up.Done():
-			return
-		}
-		keys := make([]string, len(batch))
-		for i, request := range batch {
-			keys[i] = request.key
-		}
-		var values [][]byte
-		if g.watch(up, keys, func() (err error) {
-			if values, err = g.store.GetMany(up, keys); err == nil && len(values) != len(keys) {
-				return errMiscounted
-			}
-			return err
-		}) {
-			for i, request := range batch {
-				request.reply <- values[i]
-			}
 		}
 	}
 }
 
-func (g *Guard) gather(up *uptime, batch []get) []get {
-	for len(batch) < g.longestBatch {
+func (g *Guard) answer(up *uptime, batch []getRequest) {
+	keys := make([]string, len(batch))
+	for i, request := range batch {
+		keys[i] = request.key
+	}
+	var values [][]byte
+	answered := g.watch(up, keys, func() (err error) {
+		values, err = g.getMany(up, keys)
+		return err
+	})
+	if answered {
+		for i, request := range batch {
+			request.reply <- values[i]
+		}
+	}
+}
+
+// gather makes a batch of the first request and those that are waiting already.
+func gather(first getRequest, queue <-chan getRequest, limit int) []getRequest {
+	batch := []getRequest{first}
+	for len(batch) < limit {
 		select {
-		case next := <-up.gets:
-			batch = append(batch, next)
+		case request := <-queue:
+			batch = append(batch, request)
 		default:
 			return batch
 		}
@@ -112,35 +103,23 @@ func (g *Guard) gather(up *uptime, batch []get) []get {
 	return batch
 }
 
-// watch opens the breaker, and reports false, if a call about the keys fails or is late.
-func (g *Guard) watch(up *uptime, keys []string, call func() error) bool {
-	watchdog := time.AfterFunc(getTimeout, func() { g.trip(up, keys, errSlow) })
-	err := call()
-	inTime := watchdog.Stop()
-	if inTime && err != nil {
-		g.trip(up, keys, err)
+func (g *Guard) getLimits() (getters int64, batchSize int) {
+	if _, ok := g.store.(store.Batcher); ok {
+		return maxBatchGetters, maxBatchSize
 	}
-	return inTime && err == nil
+	return maxGetters, 1
 }
 
-// Lock takes a lock that expires after ttl. It reports false only if someone else has it: the lock saves work,
-// so a fault must not stop any. It waits at most 80 ms, and takes no context because a caller that left early would
-// not know whether it has the lock.
-func (g *Guard) Lock(key string, ttl time.Duration) bool {
-	up, reply := g.uptime.Load(), make(chan bool, 1)
-	if up.Err() != nil || !g.start(func() {
-		g.watch(up, []string{key}, func() error {
-			added, err := g.store.Add(up, key, []byte{1}, ttl)
-			reply <- added || err != nil
-			return nil // A full Store still serves reads.
-		})
-	}) {
-		return true
+// getMany takes no more keys than getLimits allows.
+func (g *Guard) getMany(ctx context.Context, keys []string) ([][]byte, error) {
+	batcher, ok := g.store.(store.Batcher)
+	if !ok {
+		value, err := g.store.Get(ctx, keys[0])
+		return [][]byte{value}, err
 	}
-	select {
-	case taken := <-reply:
-		return taken
-	case <-up.Done():
-		return true
+	values, err := batcher.GetMany(ctx, keys)
+	if err == nil && len(values) != len(keys) {
+		return nil, errMiscounted
 	}
+	return values, err
 }

@@ -2,9 +2,10 @@ package tier
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/cachedsql/cachedsql/store"
 )
@@ -12,46 +13,47 @@ import (
 const (
 	// getTimeout leaves a little of the promised 80 ms for waking the caller.
 	getTimeout = 75 * time.Millisecond
-	// callTimeout is the deadline of the calls that nobody waits for.
-	callTimeout = 2 * time.Second
+	// backgroundTimeout is the deadline of the calls that nobody waits for.
+	backgroundTimeout = 2 * time.Second
 	// closeTimeout bounds each of the two waits in Close.
 	closeTimeout = 100 * time.Millisecond
+	// maxCallers bounds the goroutines that read, lock and probe, including those that are stuck in the Store.
+	maxCallers = 2 * maxGetters
 )
 
-// Guard keeps a Store from costing its callers more than a short wait, even if the Store has long timeouts and
-// ignores contexts. One failed or late Get opens a breaker: calls then return at once, until a probe in the
-// background finds the Store well again. It is safe for concurrent use.
+// A Guard keeps a Store from costing its callers more than a short wait, even if the Store has long timeouts and
+// ignores contexts. The Store is only ever called from the Guard's own goroutines, so a caller can leave at any time.
+//
+// One failed or late Get opens a circuit breaker. Calls then return at once, until a probe in the background finds
+// the Store healthy again. A Guard is safe for concurrent use.
 type Guard struct {
-	store        store.Batcher
-	mostGetters  int32
-	longestBatch int
-	// life ends with Close.
-	life context.Context
-	end  context.CancelFunc
-	// running counts the goroutines. The breaker's is one of them until life ends.
-	running sync.WaitGroup
-	uptime  atomic.Pointer[uptime]
-	faults  atomic.Uint64
+	store store.Store
+	// lifetime ends when Close calls cancel.
+	lifetime context.Context
+	cancel   context.CancelFunc
+	uptime   atomic.Pointer[uptime]
+	faults   atomic.Uint64
 
-	// starting keeps goroutines from being started once life has ended. started counts those that are left.
-	starting sync.Mutex
-	started  atomic.Int32
-
-	puts putQueue
+	// callers and writers bound the goroutines. They are apart so that a backlog of writes cannot stop reads.
+	callers, writers *pool
+	// A write takes its turn at encoding, then room for its bytes, then its turn at the Store.
+	encoding, putBytes, setting *semaphore.Weighted
 }
 
-// NewGuard guards s until Close. It calls onChange, if that is not nil, with the cause when s goes down and with
-// nil when it is back. The calls come in order from one goroutine, and must not block.
+// NewGuard guards s until Close. It calls onChange with the cause when s goes down, and with nil when it is back.
+// The calls come in order from one goroutine, and must not block.
 func NewGuard(s store.Store, onChange func(err error)) *Guard {
-	if onChange == nil {
-		onChange = func(error) {}
+	g := &Guard{
+		store:    s,
+		callers:  newPool(maxCallers),
+		writers:  newPool(maxQueuedPuts),
+		encoding: semaphore.NewWeighted(1),
+		putBytes: semaphore.NewWeighted(maxPutBytes),
+		setting:  semaphore.NewWeighted(maxSetters),
 	}
-	g := &Guard{}
-	g.use(s)
-	g.life, g.end = context.WithCancel(context.Background())
-	g.uptime.Store(newUptime(g.life))
-	g.running.Go(func() { g.superviseBreaker(onChange) })
-	g.startPuts()
+	g.lifetime, g.cancel = context.WithCancel(context.Background())
+	g.beginUptime()
+	g.callers.tryGo(func() { g.runBreaker(onChange) })
 	return g
 }
 
@@ -61,40 +63,38 @@ func (g *Guard) up() bool { return g.uptime.Load().Err() == nil }
 // that are skipped while the breaker is open do not count.
 func (g *Guard) Faults() uint64 { return g.faults.Load() }
 
-// start runs f on a goroutine that Close waits for, and reports false if it is too late for that or too many are
-// stuck in the Store.
-func (g *Guard) start(f func()) bool {
-	g.starting.Lock()
-	defer g.starting.Unlock()
-	if g.life.Err() != nil || g.started.Load() >= 2*mostGetters {
+// Close gives queued Puts a moment to finish and ends the goroutines. One that is stuck in the Store ends when
+// the Store returns. After Close, Get misses and Put does nothing.
+func (g *Guard) Close() {
+	g.writers.wait(closeTimeout)
+	g.cancel()
+	g.callers.wait(closeTimeout)
+}
+
+// A pool runs a bounded number of goroutines. Unlike with an errgroup.Group, the wait for them can time out.
+type pool struct {
+	size  int64
+	slots *semaphore.Weighted
+}
+
+func newPool(size int64) *pool { return &pool{size, semaphore.NewWeighted(size)} }
+
+// tryGo runs f on a new goroutine. It reports false if the pool is full, or while someone waits for it to empty.
+func (p *pool) tryGo(f func()) bool {
+	if !p.slots.TryAcquire(1) {
 		return false
 	}
-	g.started.Add(1)
-	g.running.Go(func() {
-		defer g.started.Add(-1)
+	go func() {
+		defer p.slots.Release(1)
 		f()
-	})
+	}()
 	return true
 }
 
-// Close gives queued Puts a moment to finish and ends the goroutines. One that is stuck in the Store ends when
-// the Store lets it go. After Close, Get misses and Put does nothing.
-func (g *Guard) Close() {
-	g.puts.drain()
-	g.starting.Lock()
-	g.end()
-	g.starting.Unlock()
-	waitBriefly(&g.running)
-}
-
-func waitBriefly(wg *sync.WaitGroup) {
-	done := make(chan struct{})
-	go func() {
-		wg.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-time.After(closeTimeout):
+func (p *pool) wait(timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	if err := p.slots.Acquire(ctx, p.size); err == nil {
+		p.slots.Release(p.size)
 	}
 }

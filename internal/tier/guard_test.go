@@ -212,3 +212,80 @@ func TestBatches(t *testing.T) {
 		})
 	}
 }
+
+// locking is a fake whose Add answers as it is told to.
+type locking struct {
+	*fake
+	add     func() (bool, error)
+	deletes *atomic.Int64
+}
+
+func (l locking) Add(context.Context, string, []byte, time.Duration) (bool, error) { return l.add() }
+
+func (l locking) Delete(context.Context, string) error {
+	l.deletes.Add(1)
+	return nil
+}
+
+func TestOnlyAnotherHolderDeniesALock(t *testing.T) {
+	for name, c := range map[string]struct {
+		add       func() (bool, error)
+		taken, up bool
+	}{
+		"free":    {func() (bool, error) { return true, nil }, true, true},
+		"held":    {func() (bool, error) { return false, nil }, false, true},
+		"refused": {func() (bool, error) { return false, errBroken }, true, true},
+		"stalled": {func() (bool, error) { time.Sleep(time.Minute); return false, nil }, true, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := locking{new(fake), c.add, new(atomic.Int64)}
+			g := guard(s)
+			defer time.Sleep(time.Hour)
+			defer g.Close()
+			start := time.Now()
+			taken := g.Lock("k", time.Second)
+			g.Unlock("k")
+			synctest.Wait()
+			if unlocked := s.deletes.Load() == 1; taken != c.taken || unlocked != c.up || time.Since(start) > 80*time.Millisecond {
+				t.Errorf("%s: taken %t after %v, unlocked %t", name, taken, time.Since(start), unlocked)
+			}
+		})
+	}
+}
+
+func TestCallsLeftStuckByRepeatedOutagesAreBounded(t *testing.T) {
+	inBubble(t, func(t *testing.T, f *fake, g guarded) {
+		for range 10 {
+			f.getDelay.Store(int64(time.Hour))
+			var wg sync.WaitGroup
+			for range 400 {
+				wg.Go(func() { g.Get(t.Context(), "k") })
+			}
+			wg.Wait()
+			f.getDelay.Store(0)
+			time.Sleep(time.Second)
+		}
+		if n := f.gets.Load(); n > 1100 {
+			t.Errorf("%d calls reached the store", n)
+		}
+	})
+}
+
+func TestPutAlwaysCallsDoneOnce(t *testing.T) {
+	inBubble(t, func(t *testing.T, f *fake, g guarded) {
+		f.setDelay.Store(int64(time.Second))
+		var calls atomic.Int64
+		done := func() { calls.Add(1) }
+		g.Put("k", 0, value(1), done)
+		g.Put("k", time.Minute, func() ([]byte, error) { return nil, errBroken }, done)
+		for range 3000 {
+			g.Put("k", time.Minute, value(1), done)
+		}
+		g.Close()
+		g.Put("k", time.Minute, value(1), done)
+		time.Sleep(time.Minute)
+		if calls.Load() != 3003 || g.Faults() == 0 {
+			t.Errorf("%d calls and %d faults", calls.Load(), g.Faults())
+		}
+	})
+}

@@ -16,10 +16,12 @@ const (
 	// clockStep is the resolution of a Memory's clock. Values are kept two steps longer than they ask, so
 	// that a clock that lags does not drop them early.
 	clockStep = 500 * time.Millisecond
-	// The front has a place for each bytesPerPlace, within these bounds.
-	bytesPerPlace, fewestPlaces, mostPlaces = 4096, 1 << 10, 1 << 17
-	// One read of the cache in promoted puts its value in the front.
-	promoted = 16
+	// The front table has a slot for every bytesPerSlot of capacity, within these bounds.
+	bytesPerSlot = 4096
+	minSlots     = 1 << 10
+	maxSlots     = 1 << 17
+	// One in promoteEvery reads of the cache puts its value in the front table.
+	promoteEvery = 16
 )
 
 // Memory is an in-process cache bounded in bytes. It may drop any value at any time, and may return one for a
@@ -27,22 +29,24 @@ const (
 type Memory[V any] struct {
 	cache *otter.Cache[uint64, V]
 	clock *otter.CoarseClock
-	// front has some of the values that are read most. Reading the cache itself costs several times as much,
-	// since that feeds its eviction policy through a goroutine. Its length is a power of two.
-	front []atomic.Pointer[keyed[V]]
+	// front is a direct-mapped table of values that are read often. It makes a hit about a sixth cheaper, because
+	// each read of the cache itself feeds the eviction policy through a goroutine. Its length is a power of two.
+	front []atomic.Pointer[hotValue[V]]
 }
 
-type keyed[V any] struct {
+// A hotValue is in the front table only while the cache holds the same value.
+type hotValue[V any] struct {
 	key   uint64
 	value V
-	// fed is when the cache last heard of a read.
-	fed atomic.Int64
+	// reportedAt is when a read was last passed on to the cache.
+	reportedAt atomic.Int64
 }
 
 // NewMemory returns a Memory that holds about maxBytes. It calls size and ttl when a value is set.
 func NewMemory[V any](maxBytes int64, size func(V) int, ttl func(V) time.Duration) *Memory[V] {
-	places := uint64(min(max(maxBytes/bytesPerPlace, fewestPlaces), mostPlaces))
-	m := &Memory[V]{clock: otter.NewCoarseClock(clockStep), front: make([]atomic.Pointer[keyed[V]], 1<<(bits.Len64(places)-1))}
+	slots := uint64(min(max(maxBytes/bytesPerSlot, minSlots), maxSlots))
+	slots = 1 << (bits.Len64(slots) - 1)
+	m := &Memory[V]{clock: otter.NewCoarseClock(clockStep), front: make([]atomic.Pointer[hotValue[V]], slots)}
 	m.cache = otter.Must(&otter.Options[uint64, V]{
 		MaximumWeight: uint64(max(maxBytes, 1)),
 		Weigher: func(_ uint64, v V) uint32 {
@@ -51,7 +55,7 @@ func NewMemory[V any](maxBytes int64, size func(V) int, ttl func(V) time.Duratio
 		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[uint64, V]) time.Duration {
 			return min(max(ttl(e.Value), 0), math.MaxInt64/4) + 2*clockStep
 		}),
-		OnAtomicDeletion: func(e otter.DeletionEvent[uint64, V]) { m.leaveFront(e.Key) },
+		OnAtomicDeletion: func(e otter.DeletionEvent[uint64, V]) { m.demote(e.Key) },
 		Clock:            m.clock,
 	})
 	return m
@@ -59,38 +63,39 @@ func NewMemory[V any](maxBytes int64, size func(V) int, ttl func(V) time.Duratio
 
 // Get returns the value under key. It does not read the system's clock.
 func (m *Memory[V]) Get(key uint64) (V, bool) {
-	k := m.place(key).Load()
-	if k == nil || k.key != key {
+	hot := m.slot(key).Load()
+	if hot == nil || hot.key != key {
 		return m.promote(key)
 	}
 	// Once in each step of the clock is enough for the cache to keep the value, or to find that it has expired.
-	if now := m.clock.NowNano(); k.fed.Load() != now {
-		k.fed.Store(now)
+	if now := m.clock.NowNano(); hot.reportedAt.Load() != now {
+		hot.reportedAt.Store(now)
 		return m.cache.GetIfPresent(key)
 	}
-	return k.value, true
+	return hot.value, true
 }
 
-func (m *Memory[V]) place(key uint64) *atomic.Pointer[keyed[V]] {
+func (m *Memory[V]) slot(key uint64) *atomic.Pointer[hotValue[V]] {
 	return &m.front[key&uint64(len(m.front)-1)]
 }
 
+// promote reads the cache, and now and then puts the value in the front table.
 func (m *Memory[V]) promote(key uint64) (V, bool) {
 	value, ok := m.cache.GetIfPresent(key)
-	if ok && rand.N(promoted) == 0 {
-		// Under the key's lock, so that the value cannot be deleted first and stay in the front.
+	if ok && rand.N(promoteEvery) == 0 {
+		// This runs under the key's lock. Otherwise the value could be deleted first, and stay in the front table.
 		m.cache.ComputeIfPresent(key, func(current V) (V, otter.ComputeOp) {
-			m.place(key).Store(&keyed[V]{key: key, value: current})
+			m.slot(key).Store(&hotValue[V]{key: key, value: current})
 			return current, otter.CancelOp
 		})
 	}
 	return value, ok
 }
 
-func (m *Memory[V]) leaveFront(key uint64) {
-	place := m.place(key)
-	if k := place.Load(); k != nil && k.key == key {
-		place.CompareAndSwap(k, nil)
+func (m *Memory[V]) demote(key uint64) {
+	slot := m.slot(key)
+	if hot := slot.Load(); hot != nil && hot.key == key {
+		slot.CompareAndSwap(hot, nil)
 	}
 }
 

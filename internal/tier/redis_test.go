@@ -32,7 +32,7 @@ func ok(t testing.TB, err error) {
 	}
 }
 
-func TestGuardRidesOutARedisOutage(t *testing.T) {
+func TestGuardRecoversFromARedisOutage(t *testing.T) {
 	for name, outage := range map[string]struct{ begin, end func(*testenv.Process) }{
 		"frozen": {(*testenv.Process).Freeze, (*testenv.Process).Thaw},
 		"killed": {(*testenv.Process).Kill, (*testenv.Process).Restart},

@@ -15,7 +15,7 @@ const gutterTTL = 10 * time.Second
 // Shared is a store with a Guard for each node, so that one node's failure leaves the others in use. The keys of
 // a node that is down go to the gutter, if there is one. It is safe for concurrent use.
 type Shared struct {
-	// gutter is nil if there is none.
+	// main and gutter find the Guard for a key. The gutter is a small spare store, and is nil if there is none.
 	main, gutter func(key string) *Guard
 	guards       []*Guard
 }
@@ -31,7 +31,8 @@ func NewShared(entries, gutter store.Store, onChange func(node string, err error
 	return s
 }
 
-// guard returns a function that finds the Guard of a key's node.
+// guard makes a Guard for each node, however deeply shards are nested. It returns a function that finds
+// the Guard of a key's node.
 func (s *Shared) guard(name string, node store.Store, onChange func(string, error)) func(string) *Guard {
 	shards, ok := node.(*store.Shards)
 	if !ok || len(shards.Nodes()) == 0 {
@@ -46,8 +47,10 @@ func (s *Shared) guard(name string, node store.Store, onChange func(string, erro
 	return func(key string) *Guard { return parts[shards.NodeOf(key)](key) }
 }
 
-func (s *Shared) route(key string) (g *Guard, gutter bool) {
-	if g = s.main(key); s.gutter == nil || g.up() {
+// route returns the Guard of the key's own node, or the gutter's while that node is down.
+func (s *Shared) route(key string) (g *Guard, isGutter bool) {
+	g = s.main(key)
+	if s.gutter == nil || g.up() {
 		return g, false
 	}
 	return s.gutter(key), true
@@ -55,27 +58,28 @@ func (s *Shared) route(key string) (g *Guard, gutter bool) {
 
 // Get is [Guard.Get]. It also reports whether the key's own node went down during the call.
 func (s *Shared) Get(ctx context.Context, key string) (value []byte, failed bool) {
-	g, gutter := s.route(key)
-	up := !gutter && g.up()
+	g, isGutter := s.route(key)
+	wasUp := !isGutter && g.up()
 	value = g.Get(ctx, key)
-	return value, up && !g.up()
+	return value, wasUp && !g.up()
 }
 
 // Lock takes the right to fill key for at most ttl, and returns the function that gives it up, or nil if someone
-// else has it. Failed is as for Get.
+// else has it. Like Get, it also reports whether the key's own node went down during the call.
 func (s *Shared) Lock(key string, ttl time.Duration) (unlock func(), failed bool) {
-	g, gutter := s.route(key)
-	up, lock := !gutter && g.up(), key+":lock"
+	g, isGutter := s.route(key)
+	wasUp := !isGutter && g.up()
+	lock := key + ":lock"
 	if g.Lock(lock, ttl) {
 		unlock = func() { g.Unlock(lock) }
 	}
-	return unlock, up && !g.up()
+	return unlock, wasUp && !g.up()
 }
 
 // Put is [Guard.Put].
 func (s *Shared) Put(key string, ttl time.Duration, encode func() ([]byte, error), done func()) {
-	g, gutter := s.route(key)
-	if gutter {
+	g, isGutter := s.route(key)
+	if isGutter {
 		ttl = min(ttl, gutterTTL)
 	}
 	g.Put(key, ttl, encode, done)
