@@ -228,6 +228,20 @@ func TestDecodeRefusesDamage(t *testing.T) {
 	refuse("other zone rules", seal("k", bytes.Replace(body, []byte("Europe/Berlin"), []byte("Europe/Lisbon"), 1)))
 }
 
+// heldBytes is an upper estimate of the heap that r holds.
+func heldBytes(r *Result) int {
+	total := cap(r.Columns)*int(reflect.TypeFor[Column]().Size()) + cap(r.Cells)*48
+	for _, column := range r.Columns {
+		total += len(column.Name) + len(column.DatabaseType)
+	}
+	for _, cell := range r.Cells {
+		if v := reflect.ValueOf(cell); v.Kind() == reflect.String || v.Kind() == reflect.Slice {
+			total += v.Len()
+		}
+	}
+	return total
+}
+
 func FuzzDecode(f *testing.F) {
 	for _, e := range []*Entry{sample(), table(2), entryOf()} {
 		data := testenv.Must(Encode("k", e))
@@ -239,74 +253,15 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if size := e.Result.Size(); size > 64*len(body) {
+		if size := heldBytes(&e.Result); size > 64*len(body) {
 			t.Fatalf("%d bytes grew to %d", len(body), size)
 		}
 		requireSame(t, testenv.Must(Decode("k", testenv.Must(Encode("k", e)))), e)
 	})
 }
 
-func TestKeepCopiesBytesAndRefusesOtherTypes(t *testing.T) {
-	borrowed := []byte("abc")
-	kept, _, _ := Keep(borrowed)
-	clear(borrowed)
-	if string(kept.([]byte)) != "abc" {
-		t.Errorf("kept %q", kept)
-	}
-	for _, v := range sample().Result.Cells {
-		if kept, size, ok := Keep(v); !ok || size < cellSize || exact(kept) != exact(v) {
-			t.Errorf("Keep(%s) = %s, %d, %t", exact(v), exact(kept), size, ok)
-		}
-	}
-	if _, _, ok := Keep([]string{"a"}); ok {
-		t.Error("kept a slice of strings")
-	}
-}
-
-func TestSizeIsCloseToTheHeapHeld(t *testing.T) {
-	heap := func() float64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return float64(m.HeapAlloc)
-	}
-	data := testenv.Must(Encode("k", table(20000)))
-	for name, build := range map[string]func() *Entry{
-		"built":   func() *Entry { return table(20000) },
-		"decoded": func() *Entry { return testenv.Must(Decode("k", data)) },
-	} {
-		before := heap()
-		e := build()
-		if ratio := (heap() - before) / float64(e.Result.Size()); ratio < 0.75 || ratio > 1.25 {
-			t.Errorf("%s: holds %.2f times its Size", name, ratio)
-		}
-	}
-	runtime.KeepAlive(data)
-}
-
-type bareRows struct{ driver.Rows }
-
-func (bareRows) Columns() []string { return []string{"a"} }
-
-type describedRows struct{ bareRows }
-
-func (describedRows) ColumnTypeScanType(int) reflect.Type               { return nil }
-func (describedRows) ColumnTypeDatabaseTypeName(int) string             { return "T" }
-func (describedRows) ColumnTypeLength(int) (int64, bool)                { return 1, true }
-func (describedRows) ColumnTypeNullable(int) (bool, bool)               { return true, true }
-func (describedRows) ColumnTypePrecisionScale(int) (int64, int64, bool) { return 2, 3, true }
-
-func TestColumnsAnswerAsDatabaseSQLWould(t *testing.T) {
-	for rows, want := range map[driver.Rows]Column{
-		bareRows{}:      {Name: "a", ScanType: reflect.TypeFor[any]()},
-		describedRows{}: {"a", "T", nil, 1, 2, 3, true, true, true, true},
-	} {
-		if got := Columns(rows); len(got) != 1 || got[0] != want {
-			t.Errorf("%T: got %+v", rows, got)
-		}
-	}
-}
+// seal gives a body the checksum that lets Decode look into it.
+func seal(key string, body []byte) []byte { return append(body, checksum(key, body)...) }
 
 func table(rows int) *Entry {
 	e := &Entry{Tags: []uint64{1 << 60}, Result: Result{Columns: make([]Column, 5)}}

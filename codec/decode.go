@@ -3,149 +3,172 @@ package codec
 import (
 	"bytes"
 	"database/sql/driver"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
+	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
+	"github.com/cachedsql/cachedsql/internal/timezone"
 )
 
-var errChecksum = errors.New("codec: the value is damaged or was stored under another key")
+var (
+	errChecksum  = errors.New("codec: the value is damaged or was stored under another key")
+	errMalformed = errors.New("malformed entry")
+)
 
 // Decode is the reverse of Encode. A value that is damaged, cut short, of another format version or made for
-// another key is an error. The entry's strings and byte slices share one private copy of data.
+// another key is an error. The entry does not refer to data.
 func Decode(key string, data []byte) (*Entry, error) {
 	end := len(data) - checksumSize
-	if end < 1 || data[end] != msgpcode.Uint64 || binary.BigEndian.Uint64(data[end+1:]) != checksum(key, data[:end]) {
+	if end < 0 || !bytes.Equal(data[end:], checksum(key, data[:end])) {
 		return nil, errChecksum
 	}
-	d := decoder{reader: reader{data: bytes.Clone(data[:end])}}
-	if v := d.uint(); v != version {
-		return nil, fmt.Errorf("codec: format version %d is not supported", v)
-	}
-	e := &Entry{Epoch: d.uint(), Position: d.uint()}
-	if n := d.array(1); n > 0 {
-		e.Tags = make([]uint64, n)
-		for i := range e.Tags {
-			e.Tags[i] = d.uint()
-		}
-	}
-	if created := d.instant(); !created.IsZero() {
-		e.Created = created
-	}
-	e.TTL, e.Cost = time.Duration(d.int()), time.Duration(d.int())
-	e.Result.Columns = make([]Column, d.array(1+columnFields))
-	for i := range e.Result.Columns {
-		d.column(&e.Result.Columns[i])
-	}
-	e.Result.Cells = d.cells(len(e.Result.Columns))
-	if d.left() > 0 {
-		d.fail(errMalformed)
-	}
-	if d.err != nil {
-		return nil, d.err
+	body := bytes.NewReader(data[:end])
+	r := reader{body: body, decoder: msgpack.NewDecoder(body)}
+	e := r.entry()
+	if r.err != nil {
+		return nil, fmt.Errorf("codec: %w", r.err)
 	}
 	return e, nil
 }
 
-type decoder struct {
-	reader
-	zones zoneFinder
-
-	ints    slab[int64]
-	floats  slab[float64]
-	strings slab[string]
-	blobs   slab[[]byte]
-	times   slab[time.Time]
+// A reader keeps its first error, so that its caller need check only once. After an error it reads only zeros.
+type reader struct {
+	body    *bytes.Reader
+	decoder *msgpack.Decoder
+	err     error
 }
 
-func (d *decoder) column(c *Column) {
-	fields := d.array(1)
-	c.Name, c.DatabaseType = d.text(), d.text()
-	scanType := d.uint()
-	if fields != columnFields || scanType >= uint64(len(scanTypes)) {
-		d.fail(errMalformed)
-		return
+func (r *reader) entry() *Entry {
+	if v := r.uint(); v != version {
+		r.check(fmt.Errorf("format version %d is not supported", v))
 	}
-	c.ScanType = scanTypes[scanType]
-	c.Length, c.Precision, c.Scale = d.int(), d.int(), d.int()
-	flags := d.uint()
-	c.Nullable, c.HasNullable = flags&flagNullable != 0, flags&flagHasNullable != 0
-	c.HasLength, c.HasPrecision = flags&flagHasLength != 0, flags&flagHasPrecision != 0
+	e := &Entry{Epoch: r.uint(), Position: r.uint(), Tags: readList(r, 1, r.uint)}
+	if created := r.instant(); !created.IsZero() {
+		e.Created = created
+	}
+	e.TTL = time.Duration(r.int())
+	e.Cost = time.Duration(r.int())
+	e.Result.Columns = readList(r, 1+columnFields, r.column)
+	e.Result.Cells = readList(r, 1, r.cell)
+	if !e.Result.hasWholeRows() {
+		r.check(errShape)
+	}
+	r.require(r.body.Len() == 0)
+	return e
 }
 
-func (d *decoder) cells(width int) []driver.Value {
-	n := d.array(1)
-	if width == 0 || n%width != 0 {
-		d.fail(errShape)
-		return nil
-	}
+// readList reads an array whose elements take at least minSize bytes each. It returns nil for an empty one.
+func readList[T any](r *reader, minSize int, readElement func() T) []T {
+	n := r.length(r.decoder.DecodeArrayLen, minSize)
 	if n == 0 {
 		return nil
 	}
-	// A slab grows by one column's worth, which leaves no room unused where columns keep to one type.
-	rows := n / width
-	cells := make([]driver.Value, n)
-	for i := 0; i < n && d.err == nil; i++ {
-		cell := &cells[i]
-		switch code := d.code(); {
-		case msgpcode.IsFixedNum(code):
-			d.ints.put(cell, int64(int8(code)), rows)
-		case msgpcode.IsString(code):
-			d.strings.put(cell, d.textAfter(code), rows)
-		case code >= msgpcode.Uint8 && code <= msgpcode.Int64:
-			d.ints.put(cell, d.intAfter(code), rows)
-		case code >= msgpcode.Bin8 && code <= msgpcode.Bin32:
-			d.blobs.put(cell, d.take(d.number(code-msgpcode.Bin8)), rows)
-		case code == msgpcode.FixedArrayLow|timeFields:
-			d.times.put(cell, d.time(), rows)
-		case code == msgpcode.Double:
-			d.floats.put(cell, math.Float64frombits(d.number(3)), rows)
-		case code == msgpcode.Nil:
-		case code == msgpcode.False || code == msgpcode.True:
-			*cell = code == msgpcode.True
-		case code == msgpcode.FixedArrayLow|zonedFields:
-			d.times.put(cell, d.zonedTime(), rows)
-		case code == msgpcode.Float:
-			*cell = math.Float32frombits(uint32(d.number(2)))
-		case code == msgpcode.FixedArrayLow|uint64Fields:
-			*cell = d.uint()
-		case code == msgpcode.FixedArrayLow|nilBytesFields:
-			*cell = []byte(nil)
-		default:
-			d.fail(errMalformed)
-		}
+	list := make([]T, n)
+	for i := range list {
+		list[i] = readElement()
 	}
-	return cells
+	return list
 }
 
-// instant reads a time in time.Local.
-func (d *decoder) instant() time.Time {
-	seconds, nanoseconds := d.int(), d.uint()
-	if nanoseconds >= uint64(time.Second) {
-		d.fail(errMalformed)
+func (r *reader) column() Column {
+	r.require(read(r, r.decoder.DecodeArrayLen) == columnFields)
+	c := Column{Name: r.text(), DatabaseType: r.text()}
+	scanType := r.uint()
+	if r.require(scanType < uint64(len(scanTypes))) {
+		c.ScanType = scanTypes[scanType]
 	}
+	c.Length = r.int()
+	c.Precision = r.int()
+	c.Scale = r.int()
+	flags := r.uint()
+	for bit, set := range c.flags() {
+		*set = flags&(1<<bit) != 0
+	}
+	return c
+}
+
+func (r *reader) cell() driver.Value {
+	code := read(r, r.decoder.PeekCode)
+	switch {
+	case msgpcode.IsString(code):
+		return r.text()
+	case msgpcode.IsBin(code):
+		b := make([]byte, r.length(r.decoder.DecodeBytesLen, 1))
+		r.check(r.decoder.ReadFull(b))
+		return b
+	case msgpcode.IsFixedArray(code):
+		return r.arrayCell()
+	}
+	switch code {
+	case msgpcode.Nil, msgpcode.False, msgpcode.True, msgpcode.Float, msgpcode.Double:
+		return read(r, r.decoder.DecodeInterface)
+	}
+	return r.int()
+}
+
+func (r *reader) arrayCell() driver.Value {
+	switch read(r, r.decoder.DecodeArrayLen) {
+	case nilBytesFields:
+		return []byte(nil)
+	case uint64Fields:
+		return r.uint()
+	case timeFields:
+		return r.inZone(r.instant(), timezone.Zone{Kind: timezone.Kind(r.int())})
+	case zonedFields:
+		return r.inZone(r.instant(), timezone.Zone{Kind: timezone.Kind(r.int()), Name: r.text(), Offset: r.int()})
+	}
+	r.check(errMalformed)
+	return nil
+}
+
+// instant reads a time without its zone.
+func (r *reader) instant() time.Time {
+	seconds := r.int()
+	nanoseconds := r.uint()
+	r.require(nanoseconds < uint64(time.Second))
 	return time.Unix(seconds, int64(nanoseconds))
 }
 
-func (d *decoder) time() time.Time {
-	t := d.instant()
-	switch d.int() {
-	case zoneUTC:
-		return t.UTC()
-	case zoneLocal:
-		return t.Local()
-	}
-	d.fail(errMalformed)
+func (r *reader) inZone(t time.Time, zone timezone.Zone) time.Time {
+	t, err := zone.In(t)
+	r.check(err)
 	return t
 }
 
-func (d *decoder) zonedTime() time.Time {
-	t, err := d.zones.in(d.instant(), zone{kind: d.int(), name: d.text(), offset: d.int()})
-	if err != nil {
-		d.fail(err)
+// length reads a count of things that take at least minSize bytes each. It checks the count against the bytes that
+// are left, because package msgpack would allocate whatever a damaged entry asks for.
+func (r *reader) length(decode func() (int, error), minSize int) int {
+	n := read(r, decode)
+	if !r.require(n >= 0 && n <= r.body.Len()/minSize) {
+		return 0
 	}
-	return t
+	return n
+}
+
+func (r *reader) int() int64   { return read(r, r.decoder.DecodeInt64) }
+func (r *reader) uint() uint64 { return read(r, r.decoder.DecodeUint64) }
+func (r *reader) text() string { return read(r, r.decoder.DecodeString) }
+
+func read[T any](r *reader, decode func() (T, error)) T {
+	v, err := decode()
+	r.check(err)
+	return v
+}
+
+// require records an error unless the condition holds, and returns the condition.
+func (r *reader) require(wellFormed bool) bool {
+	if !wellFormed {
+		r.check(errMalformed)
+	}
+	return wellFormed
+}
+
+func (r *reader) check(err error) {
+	if err != nil && r.err == nil {
+		r.err = err
+		r.body.Reset(nil)
+	}
 }

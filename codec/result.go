@@ -1,4 +1,4 @@
-// Package codec turns query results into msgpack and back, exactly.
+// Package codec turns cache entries into msgpack and back. What it decodes is exactly what it encoded.
 package codec
 
 import (
@@ -28,14 +28,14 @@ type Result struct {
 	Cells []driver.Value
 }
 
-// Entry is a result with what a reader needs to judge it.
+// Entry is a result with what a reader needs to decide whether it is still valid.
 type Entry struct {
 	// Epoch and Position say how much of the log was known before the query was sent.
 	Epoch, Position uint64
 	Tags            []uint64
 	Created         time.Time
 	TTL             time.Duration
-	// Cost is how long the database took.
+	// Cost is how long the database took to produce the result.
 	Cost   time.Duration
 	Result Result
 }
