@@ -6,14 +6,14 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// An Appender adds changes that have already shown to the log in Redis. It neither opens, nor waits for leases,
+// An Appender adds changes that are visible already to the log in Redis. It neither opens, nor waits for leases,
 // nor raises the fence, so readers learn of a change within one lease. It is not safe for concurrent use.
 type Appender struct {
 	log    log
 	last   writeID
 	cursor Stamp
-	// failed is set while the log may lack changes, because an exchange has failed.
-	failed bool
+	// incomplete is set while the log may lack changes, because an exchange has failed or the log has been replaced.
+	incomplete bool
 }
 
 // NewAppender returns an Appender for the log under key. It sends nothing.
@@ -22,28 +22,31 @@ func NewAppender(client redis.Scripter, key string) *Appender {
 }
 
 // Append sends a close for each change, of which there may be none. Changes are never sent again. Instead all
-// entries are voided in the first log that is reached after an error, and in one that has replaced the last,
+// entries are invalidated in the first log that is reached after an error, and in one that has replaced the last,
 // which readers may have been using while changes still went to the old one.
 func (a *Appender) Append(ctx context.Context, changes ...Change) error {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	for {
-		if a.failed {
+		if a.incomplete {
 			changes = []Change{{Reach: Schema}}
 		}
-		req := request{process: a.last.process, cursor: a.cursor, retry: a.failed}
+		req := request{process: a.last.process, cursor: a.cursor, retry: a.incomplete}
 		for _, c := range changes {
 			a.last.serial++
-			req.records = append(req.records, record{id: a.last, past: true, reach: c.Reach, tags: c.Tags})
+			req.records = append(req.records, record{id: a.last, outside: true, scope: c.Reach, tags: c.Tags})
 		}
 		rep, err := a.log.exchange(ctx, &req)
 		if err != nil {
-			a.failed = true
+			a.incomplete = true
 			return err
 		}
-		a.failed = !a.failed && a.cursor.Epoch != 0 && rep.head.Epoch != a.cursor.Epoch
-		if a.cursor = rep.head; !a.failed {
+		replaced := a.cursor.Epoch != 0 && rep.head.Epoch != a.cursor.Epoch
+		a.cursor = rep.head
+		if a.incomplete || !replaced {
+			a.incomplete = false
 			return nil
 		}
+		a.incomplete = true
 	}
 }

@@ -5,8 +5,24 @@ import (
 	"slices"
 )
 
+// Scope says how much a write may change.
+type Scope uint8
+
+// The scopes are in order from the narrowest to the widest. Their numbers are part of the log's format.
+const (
+	// Nothing is not a write.
+	Nothing Scope = iota
+	// Tagged changes only what its tags name.
+	Tagged
+	// AllRows may change any row of any table.
+	AllRows
+	// Schema may also change the catalog and privileges.
+	Schema
+)
+
 // A Change describes one or more writes that become visible together.
 type Change struct {
+	// Reach says how much may change. Tables and Tags matter only if it is Tagged.
 	Reach Scope
 	// Tables has the tags of the whole tables written, and Tags those of the parts or tables changed.
 	Tables, Tags []Tag
@@ -14,10 +30,12 @@ type Change struct {
 	Elsewhere []string
 	// Generation is that of the catalog from which the tags were worked out.
 	Generation uint64
-	// direct keeps the change from leading to a standing open.
-	direct bool
-	// past marks one that did not come through the driver, and so accounts for nothing in the server's statistics.
-	past bool
+	// internal marks a change that the cache makes for itself. It always goes through the log, and never leads to a
+	// standing open.
+	internal bool
+	// outside marks a change that did not come through the driver. It is visible already, and accounts for nothing in
+	// the server's statistics.
+	outside bool
 }
 
 // Add merges another change into c, which stays bounded in size and never shares memory with the other.
@@ -31,16 +49,17 @@ func (c *Change) Add(other *Change) {
 	c.Reach = max(c.Reach, other.Reach)
 	c.Elsewhere = union(c.Elsewhere, other.Elsewhere)
 	c.Tables = union(c.Tables, other.Tables)
-	if len(c.Tags)+len(other.Tags) <= 2*MaxTags {
+	// Too many tags widen to their tables, and too many tables to all rows. Tags that are far too many are not sorted.
+	farTooMany := len(c.Tags)+len(other.Tags) > 2*MaxTags
+	if !farTooMany {
 		c.Tags = union(c.Tags, other.Tags)
-	} else {
-		c.Tags = append(c.Tags[:0], c.Tables...)
 	}
-	if len(c.Tags) > MaxTags {
+	if farTooMany || len(c.Tags) > MaxTags {
 		c.Tags = append(c.Tags[:0], c.Tables...)
 	}
 	if c.Reach > Tagged || len(c.Tables) > MaxTags {
-		c.Reach, c.Tables, c.Tags = max(c.Reach, AllRows), nil, nil
+		c.Reach = max(c.Reach, AllRows)
+		c.Tables, c.Tags = nil, nil
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"time"
 )
 
 // errBadReply counts as the log being down. To guess at a reply instead could hide a lease or a record, and so let
@@ -58,8 +57,6 @@ func (d *decoder) number(packed []byte) uint64 {
 	return uint64(n)
 }
 
-func micros(n uint64) logTime { return logTime(time.Duration(n) * time.Microsecond) }
-
 // decodeReply reads what exchange.lua has answered to the request. The header and the request fix the length of
 // every part, so an element that is missing or added cannot pass unnoticed.
 func decodeReply(req *request, elements []any) (*reply, error) {
@@ -72,11 +69,12 @@ func decodeReply(req *request, elements []any) (*reply, error) {
 	token := func(word int) uint64 { return binary.BigEndian.Uint64(header[8*word:]) }
 	number := func(word int) uint64 { return d.number(header[8*word:]) }
 	rep := &reply{
-		head: Stamp{Epoch: token(0), Position: number(1)}, now: micros(number(2)), ready: micros(number(3)),
-		watch: watch{token(7), micros(number(8)), micros(number(9))}, lease: req.lease,
+		head: Stamp{Epoch: token(0), Position: number(1)}, now: fromMicroseconds(number(2)), graceEnds: fromMicroseconds(number(3)),
+		watch: watch{token(7), fromMicroseconds(number(8)), fromMicroseconds(number(9))}, lease: req.lease,
 	}
-	for range req.asked {
-		rep.leased = append(rep.leased, micros(d.integer()))
+	rep.leaseEnds = make(map[slot]logTime, len(req.querySlots))
+	for _, s := range req.querySlots {
+		rep.leaseEnds[s] = fromMicroseconds(d.integer())
 	}
 	if hasSnapshot := number(4) != 0; hasSnapshot {
 		rep.snapshot = &snapshot{floors: d.floors(number(5)), opens: d.records(number(6))}
@@ -110,7 +108,7 @@ func (d *decoder) records(count uint64) []record {
 			return nil
 		}
 		r := decodeRecord(stored[prefix:])
-		r.position, r.at = d.number(stored), micros(d.number(stored[8:]))
+		r.position, r.at = d.number(stored), fromMicroseconds(d.number(stored[8:]))
 		records = append(records, r)
 	}
 	return records

@@ -108,8 +108,8 @@ func TestEveryElementOfAReplyIsChecked(t *testing.T) {
 	t.Parallel()
 	s := redisSite(t)
 	log := &redisLog{client: s.client, keys: []string{s.key}}
-	req := &request{process: 1, asked: []slot{1, 2}, records: []record{
-		{id: writeID{1, 1}, reach: Tagged, tags: []Tag{item}}, {id: writeID{1, 2}, open: true, reach: Tagged, tags: []Tag{shop}},
+	req := &request{process: 1, querySlots: []slot{1, 2}, records: []record{
+		{id: writeID{1, 1}, scope: Tagged, tags: []Tag{item}}, {id: writeID{1, 2}, open: true, scope: Tagged, tags: []Tag{shop}},
 	}}
 	for _, wantSnapshot := range []bool{true, false} {
 		good := testenv.Must(exchangeScript.Run(t.Context(), s.client, log.keys, log.arguments(req)...).Slice())

@@ -10,6 +10,12 @@ import (
 // reached to tell other processes of it. That error also matches its cause, such as an error from [Config.Dial].
 var ErrUnannounced = errors.New("cachedsql: the write was not sent, because other processes cannot be told of it")
 
+// These are causes of an outage. They are logged and reported in a Status, and never returned to a caller.
+var (
+	errTimeout  = errors.New("no answer in time")
+	errNotOwner = errors.New("another process caches this database")
+)
+
 // unannouncedError is ErrUnannounced together with the reason why the fence could not be raised.
 type unannouncedError struct{ cause error }
 

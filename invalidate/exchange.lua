@@ -8,15 +8,15 @@
 --   p<db>    the processes lately seen, each with the time; only reports read it
 --
 -- ARGV has the packed request, the watch proposed, the fields to read, and the records. The fields are the
--- watch's, the leases asked about, the leases declared, and one for each record.
+-- watch's, the leases queried, the leases to grant, and one for each record.
 
 local RING, ALL, SCHEMA, VERSION = 4096, 4096, 4097, '1'
 local STATE, LEASE, WATCH, HEADER, NONE = '>c8dddds', '>c8dd', '>c8dd', 20, '\0\0\0\0\0\0\0\0'
 local call, pack, decode, sub, byte = redis.call, struct.pack, struct.unpack, string.sub, string.byte
 local key, proposal, watchField = KEYS[1], ARGV[2], ARGV[3]
-local me, seenEpoch, freshEpoch, cursor, lease, maxLease, shortGrace, longGrace, enlist, asked, declared =
+local me, seenEpoch, freshEpoch, cursor, lease, maxLease, shortGrace, longGrace, register, queried, leased =
   decode('>c8c8c8dddddddd', ARGV[1])
-local lastAsked, lastLease = 3 + asked, 3 + asked + declared
+local lastQueried, lastLease = 3 + queried, 3 + queried + leased
 local records = (#ARGV - lastLease) / 2
 
 local time = call('TIME')
@@ -46,15 +46,18 @@ local function set(field, value)
   changes[n + 1], changes[n + 2], n = field, value, n + 2
 end
 
-local intact, epoch, head, created, ready, last, lastServer = pcall(decode, STATE, found[2])
-local renewed = not intact or lastServer ~= server or now < last or (seenEpoch == epoch and cursor > head)
-if renewed then
+-- A new epoch starts if the log is missing or damaged, the server is another, its clock has gone back, or the caller
+-- has read further than the log now goes. It is untrusted for a grace period, which is the longer if a log was lost.
+local intact, epoch, head, created, graceEnds, last, lastServer = pcall(decode, STATE, found[2])
+local newEpoch = not intact or lastServer ~= server or now < last or (seenEpoch == epoch and cursor > head)
+if newEpoch then
   call('UNLINK', key)
-  epoch, head, created, ready, found = freshEpoch, 0, now, now + (found[2] and longGrace or shortGrace), {}
+  epoch, head, created, graceEnds, found = freshEpoch, 0, now, now + (found[2] and longGrace or shortGrace), {}
   set('v', VERSION)
 end
-if seenEpoch ~= epoch and seenEpoch ~= NONE then ready = math.max(ready, created + longGrace) end
+if seenEpoch ~= epoch and seenEpoch ~= NONE then graceEnds = math.max(graceEnds, created + longGrace) end
 
+-- A proposal replaces the watch only if it was made from the current one, and never shortens it under the same token.
 local watch = found[3] or pack(WATCH, NONE, 0, 0)
 if proposal ~= '' and seenEpoch == epoch then
   local token, _, ends = decode(WATCH, watch)
@@ -66,7 +69,7 @@ if proposal ~= '' and seenEpoch == epoch then
 end
 
 -- The list of processes keeps at most 1024 entries, none older than ten seconds.
-if enlist == 1 then
+if register == 1 then
   local field = 'p' .. sub(watchField, 2)
   local present, kept = call('HGET', key, field) or '', { pack('>c8d', me, now) }
   for at = 1, math.min(#present, 16 * 1023) - 15, 16 do
@@ -76,32 +79,35 @@ if enlist == 1 then
   set(field, table.concat(kept))
 end
 
+-- Append the records. An open is also kept under its id until its close, and a close raises its slots' floors.
+-- Scope 2 is all rows, and 3 is the schema.
 local reply, before, added, closed, floors = { false }, head, {}, {}, {}
 for i = lastLease + 1, lastLease + records do
   local record = ARGV[i + records]
-  local open, reach = byte(record, 2) == 1, byte(record, 19)
+  local open, scope = byte(record, 2) == 1, byte(record, 19)
   head = head + 1
   local position = open and found[i] and decode('>d', found[i]) or head
   local stored = pack('>ddc0', position, now, record)
   added[head - before] = stored
   set('r' .. head % RING, stored)
-  if reach == 3 and position == head then floors[SCHEMA] = head end
+  if scope == 3 and position == head then floors[SCHEMA] = head end
   if open then
     set(ARGV[i], stored)
   else
     closed[#closed + 1] = ARGV[i]
-    if reach == 2 then floors[ALL] = head end
+    if scope == 2 then floors[ALL] = head end
     for at = HEADER + 1, #record - 7, 8 do floors[math.floor(decode('>H', record, at) / 16)] = head end
   end
 end
 for slot, position in pairs(floors) do set('t' .. slot, pack('>d', position)) end
 
+-- Tell a writer when other processes' leases end, and record the leases of a reader.
 for i = 4, lastLease do
   -- Leases of an earlier epoch are unknown, but none outlasts this.
   local holder, mine, others = NONE, 0, created + maxLease
   if found[i] then holder, mine, others = decode(LEASE, found[i]) end
   if holder ~= me then mine, others = 0, math.max(mine, others) end
-  if i <= lastAsked then
+  if i <= lastQueried then
     reply[i - 2] = others
   else
     set(ARGV[i], pack(LEASE, me, math.max(mine, now + lease), others))
@@ -109,12 +115,12 @@ for i = 4, lastLease do
 end
 
 -- Only a script's first write can be refused for want of memory, and this is it.
-changes[2] = pack(STATE, epoch, head, created, ready, now, server)
+changes[2] = pack(STATE, epoch, head, created, graceEnds, now, server)
 for i = 1, n, BATCH do call('HSET', key, unpack(changes, i, math.min(i + BATCH - 1, n))) end
 for i = 1, #closed, BATCH do call('HDEL', key, unpack(closed, i, math.min(i + BATCH - 1, #closed))) end
-if renewed or math.floor(now / 1e7) ~= math.floor(last / 1e7) then call('EXPIRE', key, 86400) end
+if newEpoch or math.floor(now / 1e7) ~= math.floor(last / 1e7) then call('EXPIRE', key, 86400) end
 
--- The reply is one flat list: a header, the ends of the leases asked about, any snapshot (pairs of a slot and its
+-- The reply is one flat list: a header, the ends of the leases queried, any snapshot (pairs of a slot and its
 -- last close, then the opens), and the records after the cursor. The header says how long each part must be.
 local snapshot, slots, opens = seenEpoch ~= epoch or head - cursor > RING, 0, {}
 if snapshot then
@@ -132,7 +138,7 @@ if snapshot then
   end
   for _, open in ipairs(opens) do reply[#reply + 1] = open end
 end
-reply[1] = pack('>c8ddddddc0', epoch, head, now, ready, snapshot and 1 or 0, slots, #opens, watch)
+reply[1] = pack('>c8ddddddc0', epoch, head, now, graceEnds, snapshot and 1 or 0, slots, #opens, watch)
 local at = #reply - cursor
 if before > cursor then
   local fields = {}

@@ -12,36 +12,39 @@ import (
 // historyLife is how long a history remembers a write, at the least.
 const historyLife = 2 * time.Minute
 
-// A history has the times of the last writes through the driver, to tell them from those that went round it.
-// The tracker's mutex guards it.
+// A history has the times of the last writes through the driver, in any process. The poller uses it to tell those
+// from outside writes. The tracker's mutex guards it.
 type history struct {
-	tables       map[Tag]logTime
-	wide, schema logTime
-	pruned       logTime
+	// tables has the last close on each table, by its TableID.
+	tables map[Tag]logTime
+	// allRows and schema are the last closes of at least those scopes.
+	allRows, schema logTime
+	prunedAt        logTime
 }
 
-func (h *history) note(rep *reply) {
-	if h.tables == nil || rep.snapshot != nil && rep.now < max(h.pruned, h.wide) {
-		*h = history{tables: map[Tag]logTime{}} // The log has moved to a slower clock.
+// apply records the closes in a reply.
+func (h *history) apply(rep *reply) {
+	clockWentBack := rep.snapshot != nil && rep.now < max(h.prunedAt, h.allRows)
+	if h.tables == nil || clockWentBack {
+		*h = history{tables: map[Tag]logTime{}}
 	}
-	for i := range rep.records {
-		r := &rep.records[i]
-		if r.open || r.past {
+	for _, r := range rep.records {
+		if r.open || r.outside {
 			continue
 		}
-		if r.reach > Tagged {
-			h.wide = r.at
+		if r.scope > Tagged {
+			h.allRows = r.at
 		}
-		if r.reach == Schema {
+		if r.scope == Schema {
 			h.schema = r.at
 		}
 		for _, tag := range r.tags {
 			h.tables[tag.TableID()] = r.at
 		}
 	}
-	if rep.now-h.pruned > logTime(historyLife) {
-		maps.DeleteFunc(h.tables, func(_ Tag, at logTime) bool { return rep.now-at > logTime(historyLife) })
-		h.pruned = rep.now
+	if oldest := rep.now - logTime(historyLife); h.prunedAt < oldest {
+		maps.DeleteFunc(h.tables, func(_ Tag, at logTime) bool { return at < oldest })
+		h.prunedAt = rep.now
 	}
 }
 
@@ -49,25 +52,26 @@ func (h *history) note(rep *reply) {
 func (t *Tracker) LogTime() (time.Duration, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return time.Duration(t.anchor.earliest(clock.Now())), t.down == nil && t.anchor.received != 0
+	return time.Duration(t.logClock.earliest(clock.Now())), t.outage.err == nil && t.logClock.received != 0
 }
 
 // CatchUp learns of every write that was opened before the call, and reports whether it could.
 func (t *Tracker) CatchUp(ctx context.Context) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	r := t.join()
-	return t.pause(ctx, r.done, nil) == nil && !r.failed
+	e := t.join()
+	return t.waitUnlocked(ctx, e.done, nil) == nil && !e.failed
 }
 
 // WrittenSince reports whether a write through the driver, in any process, may have changed the table since a time on
-// the log's clock: since for a write that names the table, and wideSince for one that reaches all.
-func (t *Tracker) WrittenSince(table Tag, since, wideSince time.Duration) bool {
+// the log's clock. That time is since for a write that names the table, and allRowsSince for one to all tables.
+func (t *Tracker) WrittenSince(table Tag, since, allRowsSince time.Duration) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	stem := table.TableID()
-	return t.history.tables[stem] >= logTime(since) || t.history.wide >= logTime(wideSince) || t.anyOpen(func(r *record) bool {
-		return r.reach > Tagged || slices.ContainsFunc(r.tags, func(tag Tag) bool { return tag.TableID() == stem })
+	id := table.TableID()
+	closed := t.history.tables[id] >= logTime(since) || t.history.allRows >= logTime(allRowsSince)
+	return closed || t.anyOpen(func(r *record) bool {
+		return r.scope > Tagged || slices.ContainsFunc(r.tags, func(tag Tag) bool { return tag.TableID() == id })
 	})
 }
 
@@ -75,27 +79,15 @@ func (t *Tracker) WrittenSince(table Tag, since, wideSince time.Duration) bool {
 func (t *Tracker) SchemaChangedSince(since time.Duration) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.history.schema >= logTime(since) || t.anyOpen(func(r *record) bool { return r.reach == Schema })
+	return t.history.schema >= logTime(since) || t.anyOpen(func(r *record) bool { return r.scope == Schema })
 }
 
+// anyOpen reports whether a matching write through the driver is open.
 func (t *Tracker) anyOpen(matches func(*record) bool) bool {
 	for _, open := range t.view.opens {
-		if !open.past && matches(open) {
+		if !open.outside && matches(open) {
 			return true
 		}
 	}
 	return false
-}
-
-// Invalidate invalidates for a change that has already shown, and did not come through the driver.
-func (t *Tracker) Invalidate(ctx context.Context, c Change) error {
-	if c.Reach == Nothing {
-		return nil
-	}
-	c.past, c.direct = true, true
-	w, err := t.Open(ctx, c)
-	if err == nil {
-		w.Close()
-	}
-	return err
 }

@@ -11,8 +11,8 @@ func TestOnlyWritesThroughTheDriverAccountForChanges(t *testing.T) {
 	tracker := localSite(t).tracker()
 	table := Table("", "", "written")
 	neighbour := table ^ 1<<45 // in the same slot
-	change := func(reach Scope) Change {
-		return Change{Reach: reach, Tables: []Tag{table}, Tags: []Tag{table.Part([]byte("1"))}, Generation: tracker.Generation()}
+	change := func(scope Scope) Change {
+		return Change{Reach: scope, Tables: []Tag{table}, Tags: []Tag{table.Part([]byte("1"))}, Generation: tracker.Generation()}
 	}
 	var since time.Duration
 	expect := func(step string, written, others, altered bool) {
@@ -23,19 +23,19 @@ func TestOnlyWritesThroughTheDriverAccountForChanges(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", step, got, want)
 		}
 	}
-	for _, reach := range []Scope{Tagged, AllRows, Schema} {
+	for _, scope := range []Scope{Tagged, AllRows, Schema} {
 		since = clock.Now()
-		if err := tracker.Invalidate(t.Context(), change(reach)); err != nil {
+		if err := tracker.Invalidate(t.Context(), change(scope)); err != nil {
 			t.Fatal(err)
 		}
-		expect("voided", false, false, false)
-		w, err := tracker.Open(t.Context(), change(reach))
+		expect("invalidated", false, false, false)
+		w, err := tracker.Open(t.Context(), change(scope))
 		if err != nil {
 			t.Fatal(err)
 		}
 		since = clock.Now()
-		expect("open", true, reach > Tagged, reach == Schema)
+		expect("open", true, scope > Tagged, scope == Schema)
 		w.Close()
-		expect("closed", true, reach > Tagged, reach == Schema)
+		expect("closed", true, scope > Tagged, scope == Schema)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
-func TestAWriteVoidsWhatItTouchesAsSoonAsItIsOpen(t *testing.T) {
+func TestAWriteInvalidatesWhatItTouchesAsSoonAsItIsOpen(t *testing.T) {
 	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
 		one, two, other := fill(t, reader, item, row1), fill(t, reader, item, row2), fill(t, reader, shop)
 		w := open(t, writer, Tagged, item, row1)
@@ -27,7 +27,7 @@ func TestAWriteVoidsWhatItTouchesAsSoonAsItIsOpen(t *testing.T) {
 			t.Error("an entry from before the write is valid after it")
 		}
 		if !valid(t, reader, again) || !valid(t, reader, two) || !valid(t, reader, other) {
-			t.Error("the write voided an entry that it did not touch")
+			t.Error("the write invalidated an entry that it did not touch")
 		}
 	})
 }
@@ -51,25 +51,25 @@ func TestAResultReadDuringAWriteNeverBecomesValid(t *testing.T) {
 
 func TestWideWritesVoidEveryTable(t *testing.T) {
 	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
-		for _, reach := range []Scope{AllRows, Schema} {
+		for _, scope := range []Scope{AllRows, Schema} {
 			p, generation := fill(t, reader, shop), reader.Generation()
-			w := open(t, writer, reach, item)
+			w := open(t, writer, scope, item)
 			if valid(t, reader, p) {
-				t.Errorf("reach %d left another table's entry valid", reach)
+				t.Errorf("scope %d left another table's entry valid", scope)
 			}
 			if _, access := reader.Stamp(t.Context(), []Tag{shop}, nil, reader.Generation()); access == Granted {
-				t.Errorf("reach %d lets results be stored while it is open", reach)
+				t.Errorf("scope %d lets results be stored while it is open", scope)
 			}
 			w.Close()
 			fill(t, reader, shop)
-			if moved := reader.Generation() != generation; valid(t, reader, p) || moved != (reach == Schema) {
-				t.Errorf("after reach %d: valid %v, new generation %v", reach, reader.Valid(p), moved)
+			if moved := reader.Generation() != generation; valid(t, reader, p) || moved != (scope == Schema) {
+				t.Errorf("after scope %d: valid %v, new generation %v", scope, reader.Valid(p), moved)
 			}
 		}
 	})
 }
 
-func TestAWriteThatMeetsDDLReachesEveryTable(t *testing.T) {
+func TestAWriteThatMeetsDDLInvalidatesEveryTable(t *testing.T) {
 	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
 		blocked := func() bool {
 			leased(t, reader, shop)
@@ -134,11 +134,11 @@ func TestManyTagsWidenToTheTable(t *testing.T) {
 		c.Add(&Change{Reach: Tagged, Tables: []Tag{item}, Tags: []Tag{item.Part(binary.BigEndian.AppendUint64(nil, n))}})
 	}
 	if c.Reach != Tagged || len(c.Tags) > MaxTags || !slices.Contains(c.Tags, item) {
-		t.Errorf("reach %d, %d tags", c.Reach, len(c.Tags))
+		t.Errorf("scope %d, %d tags", c.Reach, len(c.Tags))
 	}
 }
 
-func TestALateProcessJudgesEntriesOlderThanTheLog(t *testing.T) {
+func TestALateProcessChecksEntriesOlderThanTheLog(t *testing.T) {
 	t.Parallel()
 	s := redisSite(t)
 	first := s.tracker()
@@ -150,7 +150,7 @@ func TestALateProcessJudgesEntriesOlderThanTheLog(t *testing.T) {
 
 	first.mu.Lock()
 	for range 5000 {
-		first.closes = append(first.closes, record{id: writeID{process: 1}, reach: Tagged, tags: []Tag{busy}})
+		first.writes.closes = append(first.writes.closes, record{id: writeID{process: 1}, scope: Tagged, tags: []Tag{busy}})
 	}
 	done := first.join().done
 	first.mu.Unlock()
@@ -188,19 +188,19 @@ func TestAnOpenOutlivesTheLossOfTheLog(t *testing.T) {
 	}
 }
 
-func TestAnotherReleasesRecordVoidsEverything(t *testing.T) {
+func TestAnotherReleasesRecordInvalidatesEverything(t *testing.T) {
 	t.Parallel()
 	s := redisSite(t)
 	reader := s.tracker()
 	p := fill(t, reader, shop)
-	foreign := (&record{id: writeID{1, 1}, reach: Tagged, tags: []Tag{item}}).encode()
+	foreign := (&record{id: writeID{1, 1}, scope: Tagged, tags: []Tag{item}}).encode()
 	foreign[0] = recordVersion + 1
 	args := (&redisLog{}).arguments(&request{process: 1, records: []record{{id: writeID{1, 1}}}})
 	args[len(args)-1] = append(foreign, "more"...)
 	if err := exchangeScript.Run(t.Context(), s.client, []string{s.key}, args...).Err(); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, "the entry is void", func() bool { return !valid(t, reader, p) })
+	eventually(t, "the entry is invalid", func() bool { return !valid(t, reader, p) })
 }
 
 func TestAnotherLayoutOfTheLogMeansTheFence(t *testing.T) {
@@ -215,7 +215,7 @@ func TestAnotherLayoutOfTheLogMeansTheFence(t *testing.T) {
 }
 
 func TestFormatVersion1(t *testing.T) {
-	r := record{id: writeID{1, 2}, open: true, reach: Tagged, tags: []Tag{Table("db", "public", "item").Part([]byte("part"))}}
+	r := record{id: writeID{1, 2}, open: true, scope: Tagged, tags: []Tag{Table("db", "public", "item").Part([]byte("part"))}}
 	const want = "01010000000000000001000000000000000201002e8f4a6d9288f167"
 	if got := hex.EncodeToString(r.encode()); got != want {
 		t.Errorf("a record or a tag has changed, so recordVersion must too:\n got %s\nwant %s", got, want)
@@ -254,10 +254,10 @@ func TestAnUnreadTableGetsAStandingOpenUntilItIsRead(t *testing.T) {
 	t.Parallel()
 	s := redisSite(t)
 	reader, writer := s.tracker(), s.tracker()
-	eventually(t, "a write rides on a standing open", func() bool {
+	eventually(t, "a write relies on a standing open", func() bool {
 		w := open(t, writer, Tagged, item, row1)
 		defer w.Close()
-		return w.rides != nil
+		return w.coveredBy != nil
 	})
 	leased(t, reader, shop)
 	if access := reader.Lease(t.Context(), []Tag{item}, clock.Now()); access == Granted {
@@ -268,21 +268,21 @@ func TestAnUnreadTableGetsAStandingOpenUntilItIsRead(t *testing.T) {
 	fill(t, reader, item, row1)
 }
 
-func TestWhatPays(t *testing.T) {
+func TestWhenCachingATablePays(t *testing.T) {
 	const query, wait = 100 * time.Microsecond, 2 * time.Millisecond
 	now := clock.Now()
 	for name, c := range map[string]struct {
-		load load
+		load tableLoad
 		want bool
 	}{
-		"few writes":                   {load{writes: 3, overhead: wait}, true},
-		"unread":                       {load{writes: 20, overhead: query}, false},
-		"read a hundred times as much": {load{writes: 500, reads: 50_000, hurried: 1, overhead: wait, readHere: now, readElsewhere: now}, true},
-		"half writes":                  {load{writes: 500, reads: 500, overhead: query, readHere: now}, false},
-		"steady writer beside readers": {load{writes: 60, hurried: 0.6, overhead: wait, readElsewhere: now}, true},
-		"waiting writer":               {load{writes: 90, hurried: 1, overhead: wait, readElsewhere: now}, false},
+		"few writes":                   {tableLoad{writes: 3, overhead: wait}, true},
+		"unread":                       {tableLoad{writes: 20, overhead: query}, false},
+		"read a hundred times as much": {tableLoad{writes: 500, reads: 50_000, backToBack: 1, overhead: wait, readHere: now, readElsewhere: now}, true},
+		"half writes":                  {tableLoad{writes: 500, reads: 500, overhead: query, readHere: now}, false},
+		"steady writer beside readers": {tableLoad{writes: 60, backToBack: 0.6, overhead: wait, readElsewhere: now}, true},
+		"waiting writer":               {tableLoad{writes: 90, backToBack: 1, overhead: wait, readElsewhere: now}, false},
 	} {
-		if got := c.load.pays(now, query); got != c.want {
+		if got := c.load.cachingPays(now, query); got != c.want {
 			t.Errorf("%s: pays is %v", name, got)
 		}
 	}
@@ -296,18 +296,18 @@ func TestAnAbandonedWriteEndsWithItsDatabase(t *testing.T) {
 	})
 }
 
-func TestNoWriteRidesOnAStandingOpenThatIsNotConfirmed(t *testing.T) {
+func TestNoWriteReliesOnAStandingOpenThatIsNotConfirmed(t *testing.T) {
 	t.Parallel()
 	writer := redisSite(t).tracker()
-	eventually(t, "a write could ride", func() bool {
+	eventually(t, "a write can rely on a standing open", func() bool {
 		open(t, writer, Tagged, item, row1).Close()
 		writer.mu.Lock()
 		defer writer.mu.Unlock()
 		c := Change{Reach: Tagged, Tables: []Tag{item}, Generation: writer.Generation()}
-		if writer.ride(c, writer.anchor.sent+shortGrace) != nil {
-			t.Fatal("a write rides although a new log could be past its grace")
+		if writer.useStandingOpens(c, writer.logClock.sent+shortGrace) != nil {
+			t.Fatal("a write relies on a standing open although a new log could be past its grace")
 		}
-		w := writer.ride(c, clock.Now())
+		w := writer.useStandingOpens(c, clock.Now())
 		if w != nil {
 			writer.finish(w)
 		}
@@ -320,7 +320,7 @@ func TestAnOwnWriteCountsHereOnlyWhileItRuns(t *testing.T) {
 	s := redisSite(t)
 	writer, other := s.tracker(), s.tracker()
 	tables, tags := []Tag{item}, []Tag{item, row1}
-	prove := func(tracker *Tracker, stamp Stamp) *Dependencies {
+	track := func(tracker *Tracker, stamp Stamp) *Dependencies {
 		p := &Dependencies{}
 		tracker.Track(p, stamp, tables, tags)
 		return p
@@ -333,18 +333,18 @@ func TestAnOwnWriteCountsHereOnlyWhileItRuns(t *testing.T) {
 	writer.mu.Lock()
 	writer.finish(w)
 	after, _ := writer.view.stamp(tables, writer.Generation())
-	here, theirs := prove(writer, after), prove(writer, Stamp{Epoch: after.Epoch, Position: after.Position})
-	got := [...]bool{writer.Valid(before), writer.Valid(prove(writer, during)), writer.Valid(here), writer.Valid(theirs)}
+	here, theirs := track(writer, after), track(writer, Stamp{Epoch: after.Epoch, Position: after.Position})
+	got := [...]bool{writer.Valid(before), writer.Valid(track(writer, during)), writer.Valid(here), writer.Valid(theirs)}
 	writer.mu.Unlock()
 	if got != [...]bool{false, false, true, false} {
 		t.Fatalf("entries from before, during and after the write, and another process's from after, are valid: %v", got)
 	}
 
-	exported, ok := writer.SharedStamp(t.Context(), here)
+	shared, ok := writer.SharedStamp(t.Context(), here)
 	if !ok || !writer.Valid(here) || writer.Valid(theirs) {
-		t.Errorf("once the close is logged: exported %v, own entry valid %v, the other's %v", ok, writer.Valid(here), writer.Valid(theirs))
+		t.Errorf("once the close is logged: shared %v, own entry valid %v, the other's %v", ok, writer.Valid(here), writer.Valid(theirs))
 	}
-	eventually(t, "another process accepts the exported stamp", func() bool { return valid(t, other, prove(other, exported)) })
+	eventually(t, "another process accepts the shared stamp", func() bool { return valid(t, other, track(other, shared)) })
 	if valid(t, other, here) {
 		t.Error("another tracker goes by this one's versions")
 	}
@@ -360,9 +360,9 @@ func TestAProcessThatFellBehindTheLogKeepsOnlyUntouchedEntries(t *testing.T) {
 	if err := NewAppender(s.client, s.key).Append(t.Context(), changes...); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, "the written row is void", func() bool { return !valid(t, reader, written) })
+	eventually(t, "the written row is invalid", func() bool { return !valid(t, reader, written) })
 	if !valid(t, reader, quiet) {
-		t.Error("a quiet table's entry is void")
+		t.Error("a quiet table's entry is invalid")
 	}
 }
 
@@ -388,8 +388,8 @@ func TestLayoutVersion1(t *testing.T) {
 	s := redisSite(t)
 	const tag = Tag(7) << (64 - slotBits)
 	_, err := (&redisLog{client: s.client, keys: []string{s.key}, database: "db"}).exchange(t.Context(), &request{
-		process: 1, enlist: true, declared: []slot{7},
-		records: []record{{id: writeID{1, 1}, reach: Tagged, tags: []Tag{tag}}, {id: writeID{1, 2}, open: true, reach: Schema}},
+		process: 1, register: true, leaseSlots: []slot{7},
+		records: []record{{id: writeID{1, 1}, scope: Tagged, tags: []Tag{tag}}, {id: writeID{1, 2}, open: true, scope: Schema}},
 	})
 	got := slices.Sorted(slices.Values(s.client.HKeys(t.Context(), s.key).Val()))
 	want := []string{"l7", "m", "o" + string(pack(nil, []uint64{1, 2})), "pdb", "r1", "r2", "t4097", "t7", "v"}
@@ -398,27 +398,28 @@ func TestLayoutVersion1(t *testing.T) {
 	}
 }
 
-func TestAnOwnCloseVoidsWhatWasAcceptedWhileItsOpenWasLost(t *testing.T) {
+func TestAnOwnCloseInvalidatesWhatWasAcceptedWhileItsOpenWasLost(t *testing.T) {
 	const me = 1
 	tracker, tags := &Tracker{process: me, view: newView(me)}, []Tag{item, row1}
 	logged := func(position uint64, open bool) {
-		r := record{id: writeID{me, 1}, open: open, reach: Tagged, tags: tags[1:], position: position}
+		r := record{id: writeID{me, 1}, open: open, scope: Tagged, tags: tags[1:], position: position}
 		tracker.view.apply(&reply{head: Stamp{Epoch: 1, Position: position}, records: []record{r}}, true)
 	}
 	logged(1, true)
-	tracker.view.begin(tags[1:])
+	tracker.view.beginOwnWrite(tags[1:])
 	logged(2, false) // Another process takes it to have expired.
-	tracker.view.end(tags[1:])
+	tracker.view.endOwnWrite(tags[1:])
 	var shared Dependencies
 	if !tracker.Track(&shared, Stamp{Epoch: 1, Position: 2}, tags[:1], tags) || !tracker.Valid(&shared) {
 		t.Fatal("the entry is not accepted, so the test shows nothing")
 	}
-	if logged(3, false); tracker.Valid(&shared) {
+	logged(3, false)
+	if tracker.Valid(&shared) {
 		t.Error("it outlives the close")
 	}
 }
 
-func TestAVoidThatIsCutShortStillCountsHere(t *testing.T) {
+func TestAnInvalidationThatIsCutShortStillCountsHere(t *testing.T) {
 	t.Parallel()
 	tracker := redisSite(t).tracker()
 	p := fill(t, tracker, item)
@@ -437,17 +438,18 @@ func TestAnOpenThatWasLostAndSentAgainIsNotTrustedEither(t *testing.T) {
 	p := fill(t, writer, item, row1)
 	w := open(t, writer, Tagged, item, row1)
 	// Another process takes it to have expired.
-	stray := request{process: 1, records: []record{w.record(false)}}
-	testenv.Must((&redisLog{client: s.client, keys: []string{s.key}}).exchange(t.Context(), &stray))
+	expiry := request{process: 1, records: []record{w.record(false)}}
+	testenv.Must((&redisLog{client: s.client, keys: []string{s.key}}).exchange(t.Context(), &expiry))
 	writer.CatchUp(t.Context())
 	writer.CatchUp(t.Context())
 
 	writer.mu.Lock()
 	writer.finish(w)
 	// This stands for a shared entry that is accepted now, had the second open still been on its way.
-	p.checked.Store(writer.view.version)
+	p.validAt.Store(writer.view.version)
 	writer.mu.Unlock()
-	if writer.CatchUp(t.Context()); writer.Valid(p) {
+	writer.CatchUp(t.Context())
+	if writer.Valid(p) {
 		t.Error("it outlives the close")
 	}
 }

@@ -24,15 +24,15 @@ var (
 // lockServer stands in for the database's locks.
 type lockServer struct {
 	mu     sync.Mutex
-	owner  *lockConn
-	fences map[*lockConn]string
+	owner  *fakeLocks
+	fences map[*fakeLocks]string
 }
 
-type lockConn struct{ *lockServer }
+type fakeLocks struct{ *lockServer }
 
-func (s *lockServer) dial(context.Context) (Locks, error) { return &lockConn{s}, nil }
+func (s *lockServer) dial(context.Context) (Locks, error) { return &fakeLocks{s}, nil }
 
-func (c *lockConn) Own(context.Context) (bool, error) {
+func (c *fakeLocks) Own(context.Context) (bool, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.owner == nil {
@@ -41,14 +41,14 @@ func (c *lockConn) Own(context.Context) (bool, error) {
 	return c.owner == c, nil
 }
 
-func (c *lockConn) Raise(_ context.Context, schema string) error {
+func (c *fakeLocks) Raise(_ context.Context, schema string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.fences[c] = schema
 	return nil
 }
 
-func (c *lockConn) Raised(context.Context) (bool, error) { return c.raised(""), nil }
+func (c *fakeLocks) Raised(context.Context) (bool, error) { return c.raised(""), nil }
 
 func (s *lockServer) raised(schema string) bool {
 	s.mu.Lock()
@@ -61,7 +61,7 @@ func (s *lockServer) raised(schema string) bool {
 	return false
 }
 
-func (c *lockConn) Release(context.Context) error {
+func (c *fakeLocks) Release(context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.owner == c {
@@ -80,7 +80,7 @@ type site struct {
 }
 
 func localSite(t *testing.T) *site {
-	return &site{t: t, locks: &lockServer{fences: map[*lockConn]string{}}}
+	return &site{t: t, locks: &lockServer{fences: map[*fakeLocks]string{}}}
 }
 
 func redisSite(t *testing.T) *site {
@@ -127,7 +127,7 @@ func leased(t *testing.T, tracker *Tracker, tables ...Tag) {
 	eventually(t, "a lease is granted", func() bool { return tracker.Lease(t.Context(), tables, clock.Now()) == Granted })
 }
 
-// fill returns the proof of a valid entry that depends on a table and some of its parts.
+// fill returns the dependencies of a valid entry that depends on a table and some of its parts.
 func fill(t *testing.T, tracker *Tracker, table Tag, parts ...Tag) (p *Dependencies) {
 	t.Helper()
 	tables := []Tag{table}
@@ -146,10 +146,10 @@ func valid(t *testing.T, tracker *Tracker, p *Dependencies) bool {
 	return tracker.Valid(p)
 }
 
-func open(t *testing.T, tracker *Tracker, reach Scope, table Tag, tags ...Tag) *Write {
+func open(t *testing.T, tracker *Tracker, scope Scope, table Tag, tags ...Tag) *Write {
 	t.Helper()
 	var c Change
-	c.Add(&Change{Reach: reach, Tables: []Tag{table}, Tags: tags, Generation: tracker.Generation()})
+	c.Add(&Change{Reach: scope, Tables: []Tag{table}, Tags: tags, Generation: tracker.Generation()})
 	w, err := tracker.Open(t.Context(), c)
 	if err != nil {
 		t.Fatal(err)

@@ -2,6 +2,7 @@ package invalidate
 
 import "encoding/binary"
 
+// A writeID names a write among those of all processes.
 type writeID struct{ process, serial uint64 }
 
 // A record opens or closes one write. Applying it twice is harmless. A close repeats the write's tags, so it
@@ -11,16 +12,17 @@ type record struct {
 	open bool
 	// standing marks an open that is meant to last, so that readers need not wait to learn more.
 	standing bool
-	past     bool
-	reach    Scope
-	tags     []Tag
+	// outside marks a change that did not come through the driver.
+	outside bool
+	scope   Scope
+	tags    []Tag
 
-	// The log sets these. A renewed open keeps its first position.
+	// The log sets the position and the time. A renewed open keeps its first position.
 	position uint64
 	at       logTime
 }
 
-// On the wire a record is: version, open flag, id, reach, further flags, tags. The first four are the same in
+// On the wire a record is: version, open flag, id, scope, further flags, tags. The first four are the same in
 // every version, and the script reads them.
 const (
 	recordVersion = 1
@@ -32,7 +34,7 @@ func (r *record) encode() []byte {
 	b = append(b, recordVersion, flag(r.open))
 	b = binary.BigEndian.AppendUint64(b, r.id.process)
 	b = binary.BigEndian.AppendUint64(b, r.id.serial)
-	b = append(b, byte(r.reach), flag(r.standing)|flag(r.past)<<1)
+	b = append(b, byte(r.scope), flag(r.standing)|flag(r.outside)<<1)
 	for _, tag := range r.tags {
 		b = binary.BigEndian.AppendUint64(b, uint64(tag))
 	}
@@ -52,14 +54,14 @@ func decodeRecord(b []byte) record {
 	r := record{
 		open:  b[1] != 0,
 		id:    writeID{binary.BigEndian.Uint64(b[2:]), binary.BigEndian.Uint64(b[10:])},
-		reach: Scope(b[18]),
+		scope: Scope(b[18]),
 	}
 	flags, body := b[19], b[recordHeader:]
-	if b[0] != recordVersion || r.reach > Schema || flags > 3 || len(body)%8 != 0 {
-		r.reach = Schema
+	if b[0] != recordVersion || r.scope > Schema || flags > 3 || len(body)%8 != 0 {
+		r.scope = Schema
 		return r
 	}
-	r.standing, r.past = flags&1 != 0, flags&2 != 0
+	r.standing, r.outside = flags&1 != 0, flags&2 != 0
 	r.tags = make([]Tag, len(body)/8)
 	for i := range r.tags {
 		r.tags[i] = Tag(binary.BigEndian.Uint64(body[8*i:]))

@@ -20,12 +20,13 @@ var statusScript = redis.NewScript(statusSource)
 
 // Status is the state of the log as of one exchange.
 type Status struct {
-	// Err is why the log is out of reach, and Advice what to do about it. If it is set, the rest is not.
+	// Err is why the log is out of reach, and Advice what to do about it. If it is set, the other fields are not.
 	Err    error
 	Advice string
 	// Owned says that Err is only that another process has the owner lock.
 	Owned bool
 
+	// Head is the position of the last record.
 	Head Stamp
 	// Settling is how long the log stays untrusted, after its own loss or after a fence.
 	Settling time.Duration
@@ -34,7 +35,7 @@ type Status struct {
 	Opens, Standing int
 	Oldest          time.Duration
 
-	// The rest is for a log in Redis. Processes counts those that have lately used it for this database.
+	// The remaining fields are for a log in Redis. Processes counts those that have lately used it for this database.
 	Processes int
 	RoundTrip time.Duration
 	Server    Server
@@ -51,53 +52,42 @@ type Server struct {
 // Status makes an exchange that asks for nothing, and reports what it shows. It fails only if ctx ends.
 func (t *Tracker) Status(ctx context.Context) (Status, error) {
 	t.mu.Lock()
-	r := t.join()
-	if err := t.pause(ctx, r.done, t.life.Done()); err != nil {
+	e := t.join()
+	if err := t.waitUnlocked(ctx, e.done, t.lifetime.Done()); err != nil {
 		t.mu.Unlock()
 		return Status{}, err
 	}
-	s, now := t.status(r), t.anchor.now
-	t.mu.Unlock()
-
-	if shared, ok := t.log.(*redisLog); ok && s.Err == nil {
-		if err := shared.inspect(ctx, now, &s); ctx.Err() != nil {
-			return Status{}, ctx.Err()
-		} else if err != nil {
-			return t.outage(err), nil
-		}
-	}
-	return s, nil
-}
-
-func (t *Tracker) outage(err error) Status {
-	advice, _ := t.advise(err)
-	return Status{Err: err, Advice: advice, Owned: errors.Is(err, errNotOwner)}
-}
-
-func (t *Tracker) status(r *round) Status {
-	if t.down != nil {
-		return t.outage(t.down)
-	}
-	s := Status{Head: t.view.cursor, Settling: max(r.trustedFrom-clock.Now(), 0)}
+	now, failure := t.logClock.reading, t.outage.err
+	s := Status{Head: t.view.cursor, Settling: max(e.trustedFrom-clock.Now(), 0)}
 	for _, open := range t.view.opens {
 		if open.standing {
 			s.Standing++
 		} else {
 			s.Opens++
-			s.Oldest = max(s.Oldest, time.Duration(t.anchor.now-open.at))
+			s.Oldest = max(s.Oldest, time.Duration(now-open.at))
 		}
 	}
-	return s
+	t.mu.Unlock()
+
+	if shared, ok := t.log.(*redisLog); ok && failure == nil {
+		failure = shared.inspect(ctx, now, &s)
+	}
+	if failure != nil {
+		advice, _ := t.advise(failure)
+		s = Status{Err: failure, Advice: advice, Owned: errors.Is(failure, errNotOwner)}
+	}
+	return s, ctx.Err()
 }
 
-func (l *redisLog) inspect(ctx context.Context, now logTime, s *Status) error {
-	// The first call may have to load the script, and any one may be held up.
+// inspect fills in the part of a Status that is about Redis.
+func (l *redisLog) inspect(ctx context.Context, now logTime, s *Status) (err error) {
+	// The round trip is the fastest of a few, since the first call may have to load the script and any may be held up.
 	const calls = 3
 	var parts []any
 	for i := range calls {
 		sent := clock.Now()
-		var err error
-		if parts, err = statusScript.Run(ctx, l.client, l.keys, l.database, time.Duration(now).Microseconds()).Slice(); err != nil {
+		parts, err = statusScript.Run(ctx, l.client, l.keys, l.database, now.microseconds()).Slice()
+		if err != nil {
 			return err
 		}
 		if took := clock.Now() - sent; i == 0 || took < s.RoundTrip {
@@ -128,21 +118,4 @@ func (l *redisLog) inspect(ctx context.Context, now logTime, s *Status) error {
 		s.Server.Version = "Valkey " + version
 	}
 	return nil
-}
-
-// InvalidateByFence voids the entries of every process on the database, whichever log it follows.
-func (t *Tracker) InvalidateByFence(ctx context.Context) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.fencing++
-	defer func() { t.fencing-- }()
-	for began := clock.Now(); ; {
-		pending, err := t.behind([]string{""}, began)
-		if pending == nil || err != nil {
-			return err
-		}
-		if err := t.pause(ctx, pending, nil); err != nil {
-			return err
-		}
-	}
 }

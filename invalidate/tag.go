@@ -13,7 +13,7 @@ type slot uint16
 const (
 	slotBits   = 12
 	tableSlots = 1 << slotBits
-	// slotAll and slotSchema stand for the writes that reach every table.
+	// slotAll and slotSchema stand for the writes that may change every table, and for those that may change the schema.
 	slotAll    slot = tableSlots
 	slotSchema slot = tableSlots + 1
 	slotCount       = tableSlots + 2
@@ -29,14 +29,10 @@ func Table(database, schema, name string) Tag {
 
 // Part returns the tag of the part of t that the given bytes name. Parts have parts in turn.
 func (t Tag) Part(name []byte) Tag {
-	const (
-		low  = partMask
-		odd  = 0x9E3779B97F4A7C15
-		half = 32
-	)
+	const odd, half = 0x9E3779B97F4A7C15, 32
 	// The multiplication keeps a.Part(x).Part(y) apart from a.Part(y).Part(x).
 	mixed := uint64(t)*odd ^ xxhash.Sum64(name)
-	return t&^low | Tag(mixed^mixed>>half)&low
+	return t.TableID() | Tag(mixed^mixed>>half)&partMask
 }
 
 // partMask has the bits in which the parts of a table differ.
@@ -46,18 +42,3 @@ const partMask = 1<<40 - 1
 func (t Tag) TableID() Tag { return t &^ partMask }
 
 func (t Tag) slot() slot { return slot(t >> (64 - slotBits)) }
-
-// Scope is how far a write goes.
-type Scope uint8
-
-// The reaches, from least to most.
-const (
-	// Nothing is not a write.
-	Nothing Scope = iota
-	// Tagged changes only what its tags name.
-	Tagged
-	// AllRows may change any row of any table.
-	AllRows
-	// Schema may also change the catalog and privileges.
-	Schema
-)

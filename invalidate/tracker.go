@@ -21,188 +21,170 @@ type Config struct {
 	Key   string
 	// Database tells apart the databases that share a log. Each has its own fence.
 	Database string
-	// Dial connects to the database. It is nil for an embedded one, whose caller looks out for other
-	// processes by itself.
+	// Dial connects to the database. It is nil for an embedded database, whose caller detects other processes'
+	// writes by itself. Exchanges with the log then do no I/O, and cannot fail.
 	Dial   func(context.Context) (Locks, error)
 	Logger *slog.Logger
-	// Guest keeps the Tracker from taking the owner lock, from being counted among the processes, and from
-	// watching the fence before a read asks for it.
+	// Guest is for tools that only inspect or invalidate. It keeps the Tracker from taking the owner lock, from
+	// being counted among the processes, and from watching the fence before a read asks for it.
 	Guest bool
 }
 
 // A Tracker is one process's part in the protocol, for one database. It is safe for concurrent use.
+//
+// Each of its parts has a file of its own.
 type Tracker struct {
-	log     log
+	config Config
+	// process is the random name by which the log knows this Tracker.
 	process uint64
-	dial    func(context.Context) (Locks, error)
-	// watchLine is nil, like dial, for an embedded database. Exchanges then do no I/O and run in place.
-	watchLine *line
-	local     bool
-	guest     bool
-	logger    *slog.Logger
-	view      *view
+	log     log
+	// conn watches the fence, and without Redis it also holds the owner lock. An embedded database never uses it.
+	conn *lockConn
 
-	// life ends at Close, which waits for workers. Calls to Redis are not among them: a user's client may
-	// ignore its context.
-	life    context.Context
-	end     context.CancelFunc
-	workers sync.WaitGroup
+	// lifetime ends at Close, which then waits for the workers. Calls to Redis are not among those, because a
+	// user's client may ignore its context.
+	lifetime context.Context
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
 
-	leases [tableSlots]lease
-	// paused sends reads to the database at once, until an exchange finds all in order again.
-	paused atomic.Bool
-	// needed is the Instant up to which an entry may be alive, and so the fence must be watched.
-	needed atomic.Int64
+	// A hit reads only the view and the leases, and takes no lock to do so.
+	view   *view
+	leases leaseTable
 	faults atomic.Uint64
 
-	mu sync.Mutex
-	// flying is the exchange under way, and next the one that new callers join.
-	flying, next *round
-	// anchor is from the last exchange that succeeded, tried the start of the last one of all.
-	anchor anchor
-	tried  clock.Instant
-	// leap is how far the log's clock has lately run ahead of ours; it counts until leapEnds.
-	leap     time.Duration
-	leapEnds clock.Instant
-	// enlisted is when the process last asked to be counted.
-	enlisted clock.Instant
-	// written is when a reply last had records.
-	written clock.Instant
-	// roundTrip leans towards the fastest recent exchanges.
-	roundTrip time.Duration
-	// down is why the log is out of reach, or nil, and advised what has been logged about it.
-	down    error
-	advised []string
-	// wanted has the slots to declare, with the time of the last demand for each.
-	wanted map[slot]clock.Instant
-
-	// superseded is set once the database is known to be gone.
-	superseded bool
-	serial     uint64
-	// writes are open in this process, and closes wait to be sent.
-	writes map[*Write]struct{}
-	closes []record
-	// owed stands for the closes that were dropped while the log was down.
-	owed Scope
-
-	loads   map[Tag]*load
-	fences  map[string]*fence
-	lookout lookout
-	history history
-	// fencing counts the calls of InvalidateByFence that are under way.
-	fencing int
+	// mu guards the parts below. One mutex serves them all, because a request is built from all of them at one
+	// instant, and its reply changes all of them at another. It is never held during I/O. Unexported methods need
+	// it held, unless they take a context or their comment says otherwise.
+	mu        sync.Mutex
+	exchanges exchangeQueue
+	logClock  logClock
+	outage    outage
+	demand    leaseDemand
+	writes    writeSet
+	loads     map[Tag]*tableLoad
+	fences    fenceSet
+	watcher   fenceWatcher
+	history   history
 }
 
-// New starts a Tracker. It waits briefly for the log and for the grace of a new one, so that the first
+// New starts a Tracker. It waits briefly for the log, and for the grace period of a new one, so that the first
 // result can be cached. If the log is out of reach, the Tracker keeps trying.
 func New(ctx context.Context, c Config) *Tracker {
-	process := newToken()
-	t := &Tracker{
-		process: process, dial: c.Dial, local: c.Redis == nil, guest: c.Guest, logger: c.Logger, view: newView(process),
-		next: newRound(), wanted: map[slot]clock.Instant{}, writes: map[*Write]struct{}{},
-		loads: map[Tag]*load{}, fences: map[string]*fence{},
+	t := &Tracker{config: c, process: newToken(), conn: newLockConn(c.Dial), loads: map[Tag]*tableLoad{}}
+	t.lifetime, t.stop = context.WithCancel(context.Background())
+	t.view = newView(t.process)
+	t.exchanges.next = newExchange()
+	t.demand.slots = map[slot]clock.Instant{}
+	t.writes.open = map[writeID]*Write{}
+	t.fences.bySchema = map[string]*fence{}
+	t.log = &redisLog{client: c.Redis, keys: []string{c.Key}, database: c.Database}
+	patience := readWait
+	if t.logIsLocal() {
+		t.log = &localLog{conn: t.conn, guest: c.Guest}
+		patience = exchangeWait // The first exchange dials the database, as the caller has just done.
 	}
-	t.life, t.end = context.WithCancel(context.Background())
-	if c.Dial != nil {
-		t.watchLine = newLine(c.Dial)
-	}
-	if t.local {
-		t.log = &localLog{owner: t.watchLine, guest: c.Guest}
-	} else {
-		t.log = &redisLog{client: c.Redis, keys: []string{c.Key}, database: c.Database}
-	}
-	if c.Dial != nil {
-		t.workers.Go(t.run)
+	if !t.embedded() {
+		t.workers.Go(t.runTicker)
 	}
 
-	t.mu.Lock()
-	first := t.join()
-	t.mu.Unlock()
+	first := t.lockAndJoin()
 	if c.Guest {
-		<-first.done // It is failed if it takes too long.
+		<-first.done // The ticker fails an exchange that takes too long.
 		return t
 	}
-	wait := readWait
-	if t.local {
-		wait = exchangeWait // This exchange dials the database, as the caller has just done.
-	}
-	if t.wait(ctx, first.done, clock.Now()+wait) && !first.failed && first.trustedFrom-clock.Now() <= shortGrace &&
-		clock.SleepUntil(ctx, first.trustedFrom) == nil {
-		t.sync(ctx, clock.Now()+exchangeWait)
+	soonTrusted := t.awaitExchange(ctx, first, clock.Now()+patience) && first.trustedFrom-clock.Now() <= shortGrace
+	if soonTrusted && clock.SleepUntil(ctx, first.trustedFrom) == nil {
+		t.awaitTrust(ctx, clock.Now()+exchangeWait)
 	}
 	return t
 }
 
-// Generation changes whenever the catalog may have. It is as current as the last lease.
+// logIsLocal reports whether the log runs in this process. It needs no lock.
+func (t *Tracker) logIsLocal() bool { return t.config.Redis == nil }
+
+// embedded reports whether the database runs in this process, and so has no locks. It needs no lock.
+func (t *Tracker) embedded() bool { return t.config.Dial == nil }
+
+// Generation changes whenever the catalog may have changed. It is as current as the last lease.
 func (t *Tracker) Generation() uint64 { return t.view.generation.Load() }
 
-// Epoch is random and common to all processes that can use each other's entries.
+// Epoch is random, and common to all processes that can use each other's entries.
 func (t *Tracker) Epoch() uint64 { return t.view.epoch.Load() }
 
 // Faults counts the exchanges and the checks of the fence that have failed.
 func (t *Tracker) Faults() uint64 { return t.faults.Load() }
 
-// run does all that is driven by time. An idle tracker sends nothing.
-func (t *Tracker) run() {
+// runTicker is the goroutine that does all that is driven by time. An idle Tracker sends nothing.
+func (t *Tracker) runTicker() {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-t.life.Done():
+		case <-t.lifetime.Done():
 			return
 		case <-ticker.C:
 		}
 		t.mu.Lock()
 		now := clock.Now()
-		if r := t.flying; r != nil && now-r.sent > exchangeWait {
-			t.fail(errTimeout)
+		if e := t.exchanges.current; e != nil && now-e.sent > exchangeWait {
+			t.failExchange(errTimeout)
 		}
 		t.expireAbandoned(now)
 		t.reviewLoads(now)
-		if t.flying == nil && t.due(now) {
-			t.start()
+		if t.exchanges.current == nil && t.exchangeDue(now) {
+			t.join()
 		}
 		t.mu.Unlock()
 	}
 }
 
-func (t *Tracker) due(now clock.Instant) bool {
-	watching := now < clock.Instant(t.needed.Load())
+// exchangeDue reports whether the process must talk to the log although no caller has asked it to.
+func (t *Tracker) exchangeDue(now clock.Instant) bool {
+	watching := t.leases.watchUntil.After(now)
+	quietFor := now - t.exchanges.lastSent
 	switch {
-	case t.down != nil:
-		return (watching || len(t.fences) > 0 || t.owed != Nothing) && now-t.tried >= slowTick
-	case len(t.writes) > 0, watching && t.local:
-		return now-t.tried >= tick/4
+	case t.outage.err != nil:
+		needsLog := watching || len(t.fences.bySchema) > 0 || t.writes.droppedCloses != Nothing
+		return needsLog && quietFor >= slowTick
+	case len(t.writes.open) > 0, watching && t.logIsLocal():
+		// Opens and the owner lock are confirmed at each tick, which is several times within a new log's grace.
+		return quietFor >= tick/4
 	default:
-		return watching && now-t.tried >= slowTick-tick/2
+		return watching && quietFor >= slowTick-tick/2
 	}
 }
 
-// Close sends the closes that are waiting and gives up all locks. Every Write must have been ended.
+// Close sends the closes that are waiting, and gives up all locks. Every Write must have been ended.
 func (t *Tracker) Close() {
 	t.mu.Lock()
-	for _, l := range t.loads {
-		t.retire(l)
-	}
+	t.retireAllStanding()
 	t.expireAbandoned(clock.Now())
-	var last *round
-	if t.down == nil && (len(t.closes) > 0 || t.owed != Nothing) {
-		last = t.join()
-	} else if t.down == nil {
-		last = t.flying
+	if t.outage.err == nil {
+		last := t.exchanges.current
+		if len(t.writes.closes) > 0 || t.writes.droppedCloses != Nothing {
+			last = t.join()
+		}
+		if last != nil {
+			_ = t.waitUnlocked(context.Background(), last.done, nil) // Only a context's end is an error.
+		}
 	}
-	t.mu.Unlock()
-	if last != nil {
-		<-last.done
-	}
-
-	t.mu.Lock()
-	t.end()
+	// Workers are started under the mutex, and only while the lifetime lasts, so none can start after this.
+	t.stop()
 	t.mu.Unlock()
 	t.workers.Wait()
-	if t.watchLine != nil {
-		t.watchLine.close()
+	t.conn.close()
+}
+
+// waitUnlocked releases the mutex, which the caller holds, until either channel is closed or ctx ends.
+func (t *Tracker) waitUnlocked(ctx context.Context, one, other <-chan struct{}) error {
+	t.mu.Unlock()
+	defer t.mu.Lock()
+	select {
+	case <-one:
+	case <-other:
+	case <-ctx.Done():
 	}
+	return ctx.Err()
 }
 
 // newToken returns a random number other than zero, which stands for none.

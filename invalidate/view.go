@@ -8,47 +8,49 @@ import (
 )
 
 const (
-	// rememberedTags bounds each of a view's two generations of closed tags.
+	// rememberedTags bounds each of a view's two maps of closed tags.
 	rememberedTags = 1 << 16
 	tagBuckets     = 1 << 14
 )
 
-// generations numbers those of all views, since a session on a replica moves from one tracker to another.
+// generations numbers the generations of all views, since a session on a replica moves from one tracker to another.
 var generations atomic.Uint64
 
-// A view is what a process knows of writes. Only the tracker changes it, holding its own mutex too, so the
-// tracker reads it without this one.
+// A view is what a process knows of writes. Only the tracker changes it, and holds its own mutex too when it does,
+// so the tracker can read it without the view's.
 //
-// It tells of each write twice. By the log's positions, which all processes share, a write lasts from its open
-// record to its close record. By the view's own versions, a write of this process lasts only while it runs, which
-// is a fraction of that. Entries that were made or accepted here go by versions.
+// It keeps time in two ways. By the log's positions, which all processes share, a write lasts from its open record
+// to its close record. By the view's own versions, a write of this process lasts only while it runs, which is a
+// fraction of that. Entries that were made or accepted here go by versions.
 type view struct {
 	process uint64
 	// slotChanged and tagChanged have the version that last touched each slot and each bucket of tags. An entry
-	// that was valid at a later version needs no second look, and no lock.
+	// that was valid at a later version needs no second check, and no lock.
 	slotChanged [slotCount]atomic.Uint64
 	tagChanged  [tagBuckets]atomic.Uint64
 	// standing counts the standing opens in each slot.
 	standing [tableSlots]atomic.Int32
-	// generation changes whenever the catalog may have.
+	// generation changes whenever the catalog may have changed.
 	generation atomic.Uint64
-	// epoch is the log's epoch mixed with the watch's token: entries are void once either changes.
+	// epoch is the log's epoch mixed with the watch's token, so a change of either invalidates all entries.
 	epoch atomic.Uint64
 
-	mu      sync.RWMutex
-	version uint64
-	// now saves reading the clock for each tag of a change.
-	now    clock.Instant
+	mu sync.RWMutex
+	// version counts the changes of the view, and changedAt is the time of the last.
+	version   uint64
+	changedAt clock.Instant
+	// cursor is how far the view has read the log.
 	cursor Stamp
-	// trusted is clear while there may be writes that the log does not show.
+	// trusted is false while there may be writes that the log does not have.
 	trusted bool
+	// opens has the writes that are open in the log, and writers counts them by tag.
 	opens   map[writeID]*record
-	held    map[Tag]holds
-	// wide is set while an open reaches all tables, and altering while one reaches the schema. widened is
-	// when wide last changed.
-	wide, altering bool
-	widened        clock.Instant
-	// recent and older map a tag to its last close. A tag that drops out raises the floor of its slot.
+	writers map[Tag]writerCount
+	// writingAll is set while an open write may change any table, and altering while one may change the schema.
+	writingAll, altering bool
+	writingAllSince      clock.Instant
+	// recent and older map a tag to its last close. When recent is full it replaces older, and each tag that is
+	// forgotten raises the floor of its slot. Every tag counts as written at its slot's floor.
 	recent, older map[Tag]moment
 	floors        [slotCount]moment
 }
@@ -60,7 +62,7 @@ func (m moment) latest(other moment) moment {
 	return moment{max(m.position, other.position), max(m.version, other.version)}
 }
 
-// after goes by versions where the other moment has one.
+// after compares versions if the other moment has one, and otherwise positions.
 func (m moment) after(other moment) bool {
 	if other.version != 0 {
 		return m.version > other.version
@@ -68,197 +70,219 @@ func (m moment) after(other moment) bool {
 	return m.position > other.position
 }
 
-// holds counts the writes on a tag that are open in the log, and those that may be running. began is when
-// the last of those became known.
-type holds struct {
+// A writerCount counts the writes on a tag that are open in the log, and those that may be running. A write of
+// another process counts as running for as long as it is open.
+type writerCount struct {
 	logged, running int32
-	began           clock.Instant
+	// lastBegan is when the view learned of the last running write.
+	lastBegan clock.Instant
 }
 
 func newView(process uint64) *view {
-	return &view{process: process, opens: map[writeID]*record{}, held: map[Tag]holds{}, recent: map[Tag]moment{}}
+	return &view{process: process, opens: map[writeID]*record{}, writers: map[Tag]writerCount{}, recent: map[Tag]moment{}}
 }
 
+// writtenSince reports whether a write on the tags is under way, or has ended after the moment.
+func (v *view) writtenSince(tags []Tag, since moment) bool {
+	if v.writingAll || v.floors[slotAll].latest(v.floors[slotSchema]).after(since) {
+		return true
+	}
+	byPosition := since.version == 0
+	for _, tag := range tags {
+		count := v.writers[tag]
+		openInLog := byPosition && count.logged > 0
+		lastClose := v.floors[tag.slot()].latest(v.recent[tag]).latest(v.older[tag])
+		if count.running > 0 || openInLog || lastClose.after(since) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasStandingOpen needs no lock.
+func (v *view) hasStandingOpen(table Tag) bool { return v.standing[table.slot()].Load() > 0 }
+
+// lockForChange locks the view and starts a new version. The caller unlocks it.
+func (v *view) lockForChange() {
+	v.mu.Lock()
+	v.version++
+	v.changedAt = clock.Now()
+}
+
+// apply brings the view up to the head of the log.
 func (v *view) apply(rep *reply, trusted bool) {
 	epoch := rep.head.Epoch ^ rep.watch.token
-	if rep.snapshot == nil && len(rep.records) == 0 && epoch == v.epoch.Load() && trusted == v.trusted {
+	newEpoch := epoch != v.epoch.Load()
+	if rep.snapshot == nil && len(rep.records) == 0 && !newEpoch && trusted == v.trusted {
 		return
 	}
-	v.mu.Lock()
+	v.lockForChange()
 	defer v.mu.Unlock()
-	v.version, v.now = v.version+1, clock.Now()
-	schemaAt := v.floors[slotSchema].position
+	oldSchema, wasWritingAll := v.floors[slotSchema].position, v.writingAll
 
 	if rep.snapshot != nil {
 		v.restore(rep)
 	} else {
-		for i := range rep.records {
-			v.applyRecord(&rep.records[i])
-		}
+		v.applyRecords(rep.records)
 	}
 	v.cursor, v.trusted = rep.head, trusted
 
-	wasWide := v.wide
-	v.wide, v.altering = false, false
+	v.writingAll, v.altering = false, false
 	for _, open := range v.opens {
 		// A write that was open when the schema changed may meet a trigger that its tags know nothing of.
-		v.wide = v.wide || open.reach > Tagged || open.position < v.floors[slotSchema].position
-		v.altering = v.altering || open.reach == Schema
+		predatesSchema := open.position < v.floors[slotSchema].position
+		v.writingAll = v.writingAll || open.scope > Tagged || predatesSchema
+		v.altering = v.altering || open.scope == Schema
 	}
-	if v.wide != wasWide {
-		v.widened = v.now
+	if v.writingAll != wasWritingAll {
+		v.writingAllSince = v.changedAt
 	}
-	newSchema := v.epoch.Swap(epoch) != epoch || v.floors[slotSchema].position != schemaAt
+	v.epoch.Store(epoch)
+	newSchema := newEpoch || v.floors[slotSchema].position != oldSchema
 	if newSchema {
 		v.generation.Store(generations.Add(1))
 	}
-	if newSchema || v.wide != wasWide || rep.snapshot != nil {
+	if newSchema || v.writingAll != wasWritingAll || rep.snapshot != nil {
 		v.slotChanged[slotAll].Store(v.version)
 	}
 }
 
+// restore applies a reply whose snapshot stands in for records that the view has missed.
 func (v *view) restore(rep *reply) {
 	known := v.cursor.Position
 	if rep.head.Epoch != v.cursor.Epoch {
-		v.recent, v.older, v.floors, known = map[Tag]moment{}, nil, [slotCount]moment{}, 0
+		v.recent, v.older, v.floors = map[Tag]moment{}, nil, [slotCount]moment{}
+		known = 0
 	}
-	for at, position := range rep.snapshot.floors {
+	for s, position := range rep.snapshot.floors {
 		if position > known {
-			v.floors[at] = moment{position, v.version}
+			v.floors[s] = moment{position, v.version}
 		}
 	}
-	for i := range rep.records {
-		v.applyRecord(&rep.records[i])
-	}
+	v.applyRecords(rep.records)
+	// The snapshot lists every write that is open at the head, so it overrules what the records have left open.
 	for id := range v.opens {
-		v.forget(id)
+		v.removeOpen(id)
 	}
-	for i := range rep.snapshot.opens {
-		v.applyRecord(&rep.snapshot.opens[i])
+	v.applyRecords(rep.snapshot.opens)
+}
+
+// applyRecords keeps pointers to the open records.
+func (v *view) applyRecords(records []record) {
+	for i := range records {
+		v.applyRecord(&records[i])
 	}
 }
 
 func (v *view) applyRecord(r *record) {
-	before := v.forget(r.id)
-	if before != nil && r.open {
-		r.position = min(r.position, before.position)
+	earlierOpen := v.removeOpen(r.id)
+	if earlierOpen != nil && r.open {
+		r.position = min(r.position, earlierOpen.position) // A renewed open has been open since the first.
 	}
 	at := moment{r.position, v.version}
-	if r.reach == Schema && r.position > v.floors[slotSchema].position {
+	if r.scope == Schema && r.position > v.floors[slotSchema].position {
 		v.floors[slotSchema] = at
 	}
 	if r.open {
 		v.opens[r.id] = r
-		v.count(r, +1)
+		v.countOpen(r, +1)
 		return
 	}
-	if r.reach == AllRows {
+	if r.scope == AllRows {
 		v.floors[slotAll] = at
 		v.slotChanged[slotAll].Store(v.version)
 	}
-	// By versions, end has dealt with this write. That is not enough if its open was lost:
+	// By versions, endOwnWrite has dealt with a write of this process. That is not enough if its open was lost:
 	//
 	//  1. Another process closes the open as expired, reads the old row, and shares it.
 	//  2. The write commits and ends here.
 	//  3. This process accepts the shared entry, since no open is in its way.
-	//  4. The close arrives, and must void that entry.
-	if v.direct(r) && before != nil {
+	//  4. The close arrives, and must invalidate that entry.
+	if v.isOwnWrite(r) && earlierOpen != nil {
 		at.version = 0
 	}
 	for _, tag := range r.tags {
-		v.remember(tag, at)
+		v.rememberClose(tag, at)
 	}
 }
 
-// direct reports whether the record is of a write that the view hears of through begin and end.
-func (v *view) direct(r *record) bool { return r.id.process == v.process && !r.standing }
+// isOwnWrite reports whether the record is of a write that the view hears of through beginOwnWrite and endOwnWrite.
+func (v *view) isOwnWrite(r *record) bool { return r.id.process == v.process && !r.standing }
 
-// begin is called just before one of the process's own writes can show.
-func (v *view) begin(tags []Tag) {
-	v.mu.Lock()
+// beginOwnWrite is called just before one of the process's own writes can become visible.
+func (v *view) beginOwnWrite(tags []Tag) {
+	v.lockForChange()
 	defer v.mu.Unlock()
-	v.version, v.now = v.version+1, clock.Now()
 	for _, tag := range tags {
-		v.hold(tag, holds{running: +1})
+		v.countWriter(tag, writerCount{running: +1})
 	}
 }
 
-// end is called once that write has shown or never will.
-func (v *view) end(tags []Tag) {
-	v.mu.Lock()
+// endOwnWrite is called once that write has become visible or never will.
+func (v *view) endOwnWrite(tags []Tag) {
+	v.lockForChange()
 	defer v.mu.Unlock()
-	v.version++
 	for _, tag := range tags {
-		v.hold(tag, holds{running: -1})
-		v.remember(tag, moment{version: v.version})
+		v.countWriter(tag, writerCount{running: -1})
+		v.rememberClose(tag, moment{version: v.version})
 	}
 }
 
-func (v *view) forget(id writeID) *record {
+// removeOpen returns the open that it has removed, or nil if there was none.
+func (v *view) removeOpen(id writeID) *record {
 	open := v.opens[id]
 	if open != nil {
 		delete(v.opens, id)
-		v.count(open, -1)
+		v.countOpen(open, -1)
 	}
 	return open
 }
 
-func (v *view) count(open *record, by int32) {
-	change := holds{logged: by, running: by}
-	if v.direct(open) {
-		change.running = 0
+func (v *view) countOpen(open *record, by int32) {
+	delta := writerCount{logged: by, running: by}
+	if v.isOwnWrite(open) {
+		delta.running = 0
 	}
 	for _, tag := range open.tags {
-		v.hold(tag, change)
+		v.countWriter(tag, delta)
 		if open.standing {
 			v.standing[tag.slot()].Add(by)
 		}
 	}
 }
 
-func (v *view) hold(tag Tag, change holds) {
-	h := v.held[tag]
-	if change.running > 0 {
-		h.began = v.now
+func (v *view) countWriter(tag Tag, delta writerCount) {
+	count := v.writers[tag]
+	count.logged += delta.logged
+	count.running += delta.running
+	if delta.running > 0 {
+		count.lastBegan = v.changedAt
 	}
-	if h.logged, h.running = h.logged+change.logged, h.running+change.running; h.logged == 0 && h.running == 0 {
-		delete(v.held, tag)
+	if count.logged == 0 && count.running == 0 {
+		delete(v.writers, tag)
 	} else {
-		v.held[tag] = h
+		v.writers[tag] = count
 	}
-	if change.running != 0 {
-		v.touch(tag)
+	if delta.running != 0 {
+		v.markChanged(tag)
 	}
 }
 
-func (v *view) remember(tag Tag, at moment) {
+func (v *view) rememberClose(tag Tag, at moment) {
 	if len(v.recent) >= rememberedTags {
-		for old, at := range v.older {
-			v.floors[old.slot()] = v.floors[old.slot()].latest(at)
+		for forgotten, closed := range v.older {
+			v.floors[forgotten.slot()] = v.floors[forgotten.slot()].latest(closed)
 		}
 		v.older, v.recent = v.recent, make(map[Tag]moment, rememberedTags)
 	}
 	v.recent[tag] = v.recent[tag].latest(at)
 	if at.version != 0 {
-		v.touch(tag)
+		v.markChanged(tag)
 	}
 }
 
-func (v *view) touch(tag Tag) {
+// markChanged makes the entries that may depend on the tag fail their quick check.
+func (v *view) markChanged(tag Tag) {
 	v.tagChanged[tag%tagBuckets].Store(v.version)
 	v.slotChanged[tag.slot()].Store(v.version)
-}
-
-// untouched reports whether no write on the tags is under way, or has ended after the moment.
-func (v *view) untouched(tags []Tag, since moment) bool {
-	if v.wide || v.floors[slotAll].latest(v.floors[slotSchema]).after(since) {
-		return false
-	}
-	for _, tag := range tags {
-		if h := v.held[tag]; h.running > 0 || h.logged > 0 && since.version == 0 ||
-			v.floors[tag.slot()].latest(v.recent[tag]).latest(v.older[tag]).after(since) {
-			return false
-		}
-	}
-	return true
 }

@@ -7,106 +7,129 @@ import (
 	"github.com/cachedsql/cachedsql/internal/clock"
 )
 
-// A lookout is a process's share in watching the fence. Whichever process finds the log's watch ageing looks
-// at the fence and passes on what it saw, so one look serves them all. The tracker's mutex guards it.
-type lookout struct {
+// This file is the readers' side of the fence. The writers' side is in fence.go.
+
+// A fenceWatcher is a process's share in watching the fence. Whichever process finds the log's watch about to run
+// out checks the fence and proposes a new watch, so one check serves them all. The tracker's mutex guards it.
+type fenceWatcher struct {
 	// watch and epoch are the log's, as of the last exchange.
 	watch watch
 	epoch uint64
-	// looking is closed when the look under way is over.
-	looking chan struct{}
+	// checking is closed when the check under way is over. It is nil if there is none.
+	checking chan struct{}
 	// proposal goes with the next exchange.
-	proposal *watch
-	expected uint64
-	// blind is set from a failed look until the next good one: the database may have restarted.
-	blind, sawFence bool
-	// retryAt is the earliest time for a look after one that failed.
+	proposal *proposal
+	// sawFence says that the last good check found the fence up.
+	sawFence bool
+	// failing is set from a failed check until the next good one. The database may have restarted meanwhile.
+	failing bool
+	// retryAt is the earliest time for a check after one that failed.
 	retryAt clock.Instant
 }
 
-// trust decides whether a reply shows every write that there has been, and says for how long after the round
-// was sent no fenced write can start.
-func (t *Tracker) trust(r *round, rep *reply) time.Duration {
-	if t.dial == nil {
-		r.trusted = true
+// decideTrust decides whether a reply shows every write that there has been, and records that in the exchange. It
+// returns how long the watch lasts, which is how long no write can start behind the fence.
+func (t *Tracker) decideTrust(e *exchange, rep *reply) time.Duration {
+	if t.embedded() {
+		e.trusted = true
 		return rep.lease
 	}
-	if rep.head.Epoch != t.lookout.epoch {
-		t.lookout.proposal = nil // Its times may be on another server's clock.
+	w := &t.watcher
+	if rep.head.Epoch != w.epoch {
+		w.proposal = nil // Its times may be on another server's clock.
 	}
-	t.lookout.watch, t.lookout.epoch = rep.watch, rep.head.Epoch
+	w.watch, w.epoch = rep.watch, rep.head.Epoch
 	left := time.Duration(rep.watch.until - rep.now)
-	if (left < watchPeriod*7/10 || t.lookout.blind) && t.anchor.received < clock.Instant(t.needed.Load()) && t.lookout.proposal == nil {
-		t.look()
+	checkDue := left < watchPeriod*7/10 || w.failing
+	if checkDue && w.proposal == nil && t.leases.watchUntil.After(t.logClock.received) {
+		t.startFenceCheck()
 	}
-	if from := max(rep.ready, rep.watch.from); rep.now < from {
-		r.trustedFrom = t.anchor.received + time.Duration(from-rep.now)
+	if from := max(rep.graceEnds, rep.watch.from); rep.now < from {
+		e.trustedFrom = t.logClock.instant(from)
 	} else {
-		r.trusted = left > 0 && !t.lookout.blind
+		e.trusted = left > 0 && !w.failing
 	}
 	return left
 }
 
-// look starts a look at the fence, unless one is under way. It returns nil if there can be none just now.
-func (t *Tracker) look() <-chan struct{} {
-	if t.lookout.looking != nil {
-		return t.lookout.looking
-	}
-	if t.life.Err() != nil || clock.Now() < t.lookout.retryAt {
-		return nil
-	}
-	done, anchor, epoch := make(chan struct{}), t.anchor, t.lookout.epoch
-	t.lookout.looking = done
-	t.workers.Go(func() {
-		defer close(done)
-		ctx, cancel := context.WithTimeout(t.life, callLimit)
-		defer cancel()
-		var raised bool
-		var sent clock.Instant
-		err := t.watchLine.use(ctx, func(locks Locks) (err error) {
-			sent = clock.Now()
-			raised, err = locks.Raised(ctx)
-			return err
-		})
-
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.lookout.looking = nil
-		if err != nil {
-			t.blinded(err)
-		} else if t.down == nil && t.lookout.epoch == epoch {
-			t.report(raised, anchor.earliest(sent), anchor.latest(clock.Now()))
+// awaitTrust joins exchanges until one is trusted, and reports whether that happened by the deadline. In between it
+// checks the fence, which nobody may have been watching.
+func (t *Tracker) awaitTrust(ctx context.Context, deadline clock.Instant) bool {
+	for {
+		e := t.lockAndJoin()
+		if !t.awaitExchange(ctx, e, deadline) || e.trustedFrom != 0 {
+			return false
 		}
-	})
-	return done
+		if e.trusted {
+			return true
+		}
+		t.mu.Lock()
+		checked := t.startFenceCheck()
+		t.mu.Unlock()
+		if checked == nil || !t.awaitOrSuspend(ctx, checked, deadline) {
+			return false
+		}
+	}
 }
 
-// report proposes a new watch after a look that ran between the two times. A fence stays up for longer than a
-// watch lasts, so looks that leave no gap cannot miss one.
-func (t *Tracker) report(raised bool, earliest, latest logTime) {
-	l := &t.lookout
-	next := l.watch
+// startFenceCheck starts a check unless one is under way, and returns a channel that is closed at its end. It returns
+// nil if there can be no check just now.
+func (t *Tracker) startFenceCheck() <-chan struct{} {
+	w := &t.watcher
+	if w.checking == nil && t.lifetime.Err() == nil && clock.Now() >= w.retryAt {
+		w.checking = make(chan struct{})
+		asOfNow, epoch := t.logClock, w.epoch
+		t.workers.Go(func() { t.checkFence(asOfNow, epoch) })
+	}
+	return w.checking
+}
+
+// checkFence is the goroutine that asks the database about the fence. Its arguments are from when it was started.
+func (t *Tracker) checkFence(logClock logClock, epoch uint64) {
+	var raised bool
+	var sent clock.Instant
+	err := t.conn.use(t.lifetime, func(ctx context.Context, locks Locks) (err error) {
+		sent = clock.Now()
+		raised, err = locks.Raised(ctx)
+		return err
+	})
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	w := &t.watcher
+	if err != nil {
+		if !w.failing && t.lifetime.Err() == nil {
+			t.config.Logger.Warn("cachedsql: cannot watch the fence, so nothing is cached; check that the database is up and allows this account another connection", "error", err)
+		}
+		w.failing, w.retryAt = true, clock.Now()+slowTick
+		t.faults.Add(1)
+		t.leases.suspended.Store(true)
+	} else if t.outage.err == nil && w.epoch == epoch {
+		t.proposeWatch(raised, logClock.earliest(sent), logClock.latest(clock.Now()))
+	}
+	close(w.checking)
+	w.checking = nil
+}
+
+// proposeWatch passes on what a check saw at some moment between the two times. A fence stays up for longer than a
+// watch lasts, so checks that leave no gap cannot miss one. After a gap, a new token invalidates all entries.
+func (t *Tracker) proposeWatch(raised bool, earliest, latest logTime) {
+	w := &t.watcher
+	next := w.watch
 	next.until = earliest + logTime(watchPeriod)
-	if raised || latest >= l.watch.until || l.blind {
+	gap := latest >= w.watch.until
+	if raised || gap || w.failing {
 		next.token = newToken()
 	}
 	if raised {
-		next.from = latest + logTime(fenceEcho)
+		next.from = latest + logTime(fenceLinger)
 	}
-	if raised && !l.sawFence {
-		t.logger.Warn("cachedsql: a process is writing behind the fence, so nothing is cached; its own log says why it cannot use Redis")
-	} else if !raised && (l.sawFence || l.blind) {
-		t.logger.Info("cachedsql: the fence is down; caching resumes")
+	if raised && !w.sawFence {
+		t.config.Logger.Warn("cachedsql: a process is writing behind the fence, so nothing is cached; its own log says why it cannot use Redis")
+	} else if !raised && (w.sawFence || w.failing) {
+		t.config.Logger.Info("cachedsql: the fence is down; caching resumes")
 	}
-	l.proposal, l.expected, l.blind, l.sawFence = &next, l.watch.token, false, raised
+	w.sawFence, w.failing = raised, false
+	w.proposal = &proposal{watch: next, replaces: w.watch.token}
 	t.join()
-}
-
-func (t *Tracker) blinded(err error) {
-	if !t.lookout.blind && t.life.Err() == nil {
-		t.logger.Warn("cachedsql: cannot watch the fence, so nothing is cached; check that the database is up and allows this account another connection", "error", err)
-	}
-	t.faults.Add(1)
-	t.lookout.blind, t.lookout.retryAt = true, clock.Now()+slowTick
-	t.paused.Store(true)
 }

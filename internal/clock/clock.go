@@ -3,6 +3,7 @@ package clock
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
@@ -35,4 +36,21 @@ func SleepUntil(ctx context.Context, at Instant) error {
 	}
 	Wait(ctx, nil, at)
 	return ctx.Err()
+}
+
+// A Deadline is an instant that only ever moves later. It is safe for concurrent use, and its zero value has passed.
+type Deadline struct{ at atomic.Int64 }
+
+// After reports whether the deadline is later than now.
+func (d *Deadline) After(now Instant) bool { return d.at.Load() > int64(now) }
+
+// Extend makes sure that the deadline is not before until. When it has to move the deadline it adds the margin, which
+// keeps most of the following calls from writing to memory that all processors share.
+func (d *Deadline) Extend(until Instant, margin time.Duration) {
+	for {
+		old := d.at.Load()
+		if int64(until) <= old || d.at.CompareAndSwap(old, int64(until+margin)) {
+			return
+		}
+	}
 }

@@ -30,3 +30,13 @@ func TestASleepThatIsCutShortIsAnError(t *testing.T) {
 		t.Errorf("a time that has passed gave %v", err)
 	}
 }
+
+func TestADeadlineOnlyMovesLater(t *testing.T) {
+	var d Deadline
+	d.Extend(100, 10)
+	d.Extend(105, 10)
+	d.Extend(50, 0)
+	if !d.After(109) || d.After(110) {
+		t.Errorf("the deadline is %d, want 110", d.at.Load())
+	}
+}
