@@ -1,14 +1,16 @@
-// Package poll notices writes and DDL that went round the driver, from the server's statistics and catalog.
+// Package poll notices outside writes and DDL, which bypass the driver, from the server's statistics and catalog.
 //
-// Each process posts the relations that it relies on to a board. One process at a time reads their marks and
-// compares them with those on the board. A change that no write in the log accounts for is invalidated, and only
-// then is the new mark posted, so a process that takes over misses nothing.
+// A relation's fingerprint is a hash of what the server shows of it. Each process lists the relations that it relies
+// on in a registry (registry.go). One process at a time, the leader, reads their fingerprints and compares them with
+// those in the registry (cycle.go). A change that no write in the log accounts for is invalidated, and only then is
+// the new fingerprint stored, so a process that takes over misses nothing.
+//
+// A relation's first fingerprint is its baseline. No change before the baseline can be noticed.
 package poll
 
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -20,95 +22,124 @@ import (
 )
 
 const (
-	// period paces the marks of rows, and definitionPeriod those of definitions.
+	// period is how often the fingerprints of rows are read, and definitionPeriod how often those of definitions are.
 	period           = time.Second
 	definitionPeriod = 4*period - period/2
-	// turn is how long a poller that has gone quiet keeps others from taking over.
-	turn = 2*period - period/4
-	// slack keeps a relation on the board until its process has had time to ask for longer.
+	// leaderTerm is how long a leader that has gone quiet keeps others from taking over.
+	leaderTerm = 2*period - period/4
+	// slack keeps a relation in the registry until its process has had time to ask for longer.
 	slack = 3 * period
-	// wideLag bounds the lag allowed for a write that reaches all tables. For as long it hides outside writes to
-	// every one of them, while mistaking it only voids again a table that it has just voided.
-	wideLag = 1500 * time.Millisecond
-	// markWait is the longest that a query waits for its tables' first marks.
-	markWait = time.Second
-	// roundLimit and partingLimit bound a round and the last visit to the board.
-	roundLimit, partingLimit = 10 * time.Second, 100 * time.Millisecond
-	// mostRelations bounds a board. Relations past it are not watched.
-	mostRelations = 4096
+	// allRowsLag bounds the lag allowed in the statistics of a write to all tables. For that long such a write hides
+	// outside writes to every table, while mistaking it for one only invalidates again what it has just invalidated.
+	allRowsLag = 1500 * time.Millisecond
+	// baselineWait is the longest that a query waits for its tables' baselines.
+	baselineWait = time.Second
+	// cycleLimit bounds one cycle, and resignLimit the call that gives up the lead.
+	cycleLimit, resignLimit = 10 * time.Second, 100 * time.Millisecond
+	// maxRelations bounds a registry. Relations past it are not watched.
+	maxRelations = 4096
 )
 
 // Config says what a Poller watches.
 type Config struct {
-	// Redis holds the board under Key. If it is nil, the board is in the process.
+	// Redis holds the registry under Key. If it is nil, the registry is in the process.
 	Redis redis.Scripter
 	Key   string
 	// Database is the first part of each table's tag.
 	Database string
 	Tracker  *invalidate.Tracker
-	Marker   dialect.Marker
-	// Failed hears of each round that could not be finished.
+	// Marker reads the fingerprints.
+	Marker dialect.Marker
+	// Failed is called with the error of each cycle that could not be finished.
 	Failed func(error)
 }
 
 // A Poller is one handle's share in polling. It is safe for concurrent use. A nil one does nothing.
 type Poller struct {
-	Config
-	board board
-	end   context.CancelFunc
-	// hurry asks for first marks now, and stopped is closed when the goroutine is over.
-	hurry, stopped chan struct{}
-	// active is the Instant up to which this process has a use for polling.
-	active atomic.Int64
+	config   Config
+	registry registry
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+	// wakeup asks the goroutine for baselines now, rather than at the next tick.
+	wakeup chan struct{}
+	// neededUntil is the time up to which this process has a use for polling.
+	neededUntil clock.Deadline
 
 	mu sync.Mutex
-	// relations has them by the stem of their tags.
+	// relations has those that this process relies on, by their tags' TableID.
 	relations map[invalidate.Tag]*relation
-	// next is closed at the end of the first round that has not begun yet.
-	next chan struct{}
+	// nextCycle is closed at the end of the first cycle that has not begun yet, or when the Poller stops.
+	nextCycle chan struct{}
 
-	// The rest belongs to the goroutine. After a poll has failed it leaves the turn to others up to restUntil.
-	// defined and generation are as of its last poll of definitions.
-	boardID    string
-	polling    bool
-	restUntil  clock.Instant
-	defined    clock.Instant
-	generation uint64
+	// The remaining fields belong to the goroutine.
+	registryID string
+	leading    bool
+	// standByUntil leaves the lead to other processes for a while after this one has failed as the leader.
+	standByUntil clock.Instant
+	// definitionsAt and generation are the time and the catalog's generation when it last polled definitions.
+	definitionsAt clock.Instant
+	generation    uint64
 }
 
-// A relation is one that this process relies on.
+// A relation is a table or view that this process relies on. The poller's mutex guards it.
 type relation struct {
 	name catalog.Name
-	// needed is how long it must be watched, and posted how long the board has been asked to keep it.
-	needed, posted clock.Instant
-	// marked is when it was first known to have a mark on the board, or zero.
-	marked clock.Instant
-	// early says that an entry may be older than that mark, and failed that waiting for one has been in vain.
-	early, failed bool
+	// neededUntil is how long it must be watched, and listedUntil how long the registry has been asked to keep it.
+	neededUntil, listedUntil clock.Instant
+	// baselineAt is when it was first known to have a fingerprint in the registry, or zero.
+	baselineAt clock.Instant
+	// hasEarlyEntries says that an entry may be older than the baseline, and must be invalidated when that is taken.
+	hasEarlyEntries bool
+	// baselineFailed says that an attempt to take the baseline has failed, so queries no longer wait for it.
+	baselineFailed bool
 }
 
 // New starts a Poller. It sends nothing until it is given something to watch.
 func New(c Config) *Poller {
 	p := &Poller{
-		Config: c, board: localBoard{}, relations: map[invalidate.Tag]*relation{},
-		hurry: make(chan struct{}, 1), stopped: make(chan struct{}), next: make(chan struct{}),
+		config: c, registry: localRegistry{}, relations: map[invalidate.Tag]*relation{},
+		wakeup: make(chan struct{}, 1), nextCycle: make(chan struct{}),
 	}
 	if c.Redis != nil {
-		p.board = &redisBoard{c.Redis, c.Key, token()}
+		p.registry = &redisRegistry{client: c.Redis, key: c.Key, process: newToken()}
 	}
-	var life context.Context
-	life, p.end = context.WithCancel(context.Background())
-	go p.run(life)
+	var lifetime context.Context
+	lifetime, p.stop = context.WithCancel(context.Background())
+	p.running.Go(func() { p.run(lifetime) })
 	return p
 }
 
-func (p *Poller) tag(name catalog.Name) invalidate.Tag {
-	return invalidate.Table(p.Database, name.Schema, name.Name)
+// run is the Poller's goroutine.
+func (p *Poller) run(lifetime context.Context) {
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-lifetime.Done():
+			close(p.nextCycle) // Only this goroutine replaces the channel, so it needs no lock to read it.
+			return
+		case <-p.wakeup:
+			p.cycle(lifetime, false)
+		case <-ticker.C:
+			p.cycle(lifetime, p.neededUntil.After(clock.Now()))
+		}
+	}
 }
 
-// Watch has the relations polled up to the given time, whenever the fleet polls. It reports whether some have no
-// mark yet, and the caller should AwaitBaseline that before it reads them.
-func (p *Poller) Watch(names []catalog.Name, until clock.Instant) (unmarked bool) {
+func (p *Poller) wake() {
+	select {
+	case p.wakeup <- struct{}{}:
+	default:
+	}
+}
+
+func (p *Poller) tag(name catalog.Name) invalidate.Tag {
+	return invalidate.Table(p.config.Database, name.Schema, name.Name)
+}
+
+// Watch has the relations polled up to the given time, whenever any process polls. It reports whether some have no
+// baseline yet, in which case the caller should call AwaitBaseline before it reads them.
+func (p *Poller) Watch(names []catalog.Name, until clock.Instant) (mustWait bool) {
 	if p == nil {
 		return false
 	}
@@ -116,69 +147,55 @@ func (p *Poller) Watch(names []catalog.Name, until clock.Instant) (unmarked bool
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, name := range names {
-		stem := p.tag(name).TableID()
-		r := p.relations[stem]
-		if r == nil && len(p.relations) >= mostRelations {
+		id := p.tag(name).TableID()
+		r := p.relations[id]
+		if r == nil && len(p.relations) >= maxRelations {
 			continue
 		}
-		if r == nil || max(r.needed, r.posted-period) < now {
+		// A relation that the registry may have dropped starts afresh.
+		if r == nil || max(r.neededUntil, r.listedUntil-period) < now {
 			r = &relation{name: name}
-			p.relations[stem] = r
+			p.relations[id] = r
 		}
-		r.needed = max(r.needed, until)
-		unmarked = unmarked || r.marked == 0 && !r.failed
+		r.neededUntil = max(r.neededUntil, until)
+		if r.baselineAt == 0 && !r.baselineFailed {
+			mustWait = true
+			p.wake()
+		}
 	}
-	if unmarked {
-		p.wake()
-	}
-	return unmarked
+	return mustWait
 }
 
-func (p *Poller) wake() {
-	select {
-	case p.hurry <- struct{}{}:
-	default:
-	}
-}
-
-// AwaitBaseline waits briefly until the relations watched so far have marks. If they get them only later, their entries
-// are invalidated then.
+// AwaitBaseline waits briefly until the relations watched so far have baselines. If they get them only later, their
+// entries are invalidated then.
 func (p *Poller) AwaitBaseline(ctx context.Context) {
 	p.mu.Lock()
-	done := p.next
-	p.wake()
+	done := p.nextCycle
 	p.mu.Unlock()
-	select {
-	case <-done:
-	case <-p.stopped:
-	case <-time.After(markWait):
-	case <-ctx.Done():
-	}
+	p.wake()
+	clock.Wait(ctx, done, clock.Now()+baselineWait)
 }
 
-// Extend says that an entry with these tags may be used until the given time.
+// Extend says that an entry with these tags may be used until the given time, so its tables must be polled that long.
 func (p *Poller) Extend(tags []invalidate.Tag, until clock.Instant) {
 	if p == nil {
 		return
 	}
+	p.neededUntil.Extend(until, 0)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.active.Store(max(p.active.Load(), int64(until)))
 	for _, tag := range tags {
 		if r := p.relations[tag.TableID()]; r != nil {
-			r.needed, r.early = max(r.needed, until), r.early || r.marked == 0
+			r.neededUntil = max(r.neededUntil, until)
+			r.hasEarlyEntries = r.hasEarlyEntries || r.baselineAt == 0
 		}
 	}
 }
 
 // NoteWrite has one more poll follow a write, whose plan may rest on definitions that have changed.
 func (p *Poller) NoteWrite() {
-	if p == nil {
-		return
-	}
-	// Rounding up keeps most calls from writing.
-	if until, old := int64(clock.Now()+period), p.active.Load(); until > old {
-		p.active.CompareAndSwap(old, until+int64(period/8))
+	if p != nil {
+		p.neededUntil.Extend(clock.Now()+period, period/8)
 	}
 }
 
@@ -191,45 +208,30 @@ func (p *Poller) WatchedSince(tables []invalidate.Tag) (since clock.Instant) {
 	defer p.mu.Unlock()
 	for _, table := range tables {
 		if r := p.relations[table.TableID()]; r != nil {
-			since = max(since, r.marked)
+			since = max(since, r.baselineAt)
 		}
 	}
 	return since
 }
 
-func (p *Poller) run(life context.Context) {
-	defer close(p.stopped)
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-life.Done():
-			return
-		case <-p.hurry:
-			p.round(life, false)
-		case <-ticker.C:
-			p.round(life, int64(clock.Now()) < p.active.Load())
-		}
-	}
-}
-
-// Close leaves the board to other processes, which may still use this one's shared entries.
+// Close leaves the polling to other processes, which may still use this one's shared entries.
 func (p *Poller) Close() {
 	if p == nil {
 		return
 	}
-	p.end()
-	<-p.stopped
-	if edits, _, _ := p.gather(); len(edits) > 0 || p.polling {
+	p.stop()
+	p.running.Wait()
+	if edits, _ := p.pending(); len(edits) > 0 || p.leading {
 		p.resign(edits)
 	}
 }
 
+// resign gives up the lead, and makes the edits in the same call.
 func (p *Poller) resign(edits []edit) {
-	p.polling = false
-	if _, reachable := p.Tracker.LogTime(); reachable {
-		ctx, cancel := context.WithTimeout(context.Background(), partingLimit)
+	p.leading = false
+	if _, reachable := p.config.Tracker.LogTime(); reachable {
+		ctx, cancel := context.WithTimeout(context.Background(), resignLimit)
 		defer cancel()
-		_, _ = p.board.visit(ctx, -turn, edits) // The turn runs out anyway.
+		_, _ = p.registry.update(ctx, -leaderTerm, edits) // If this fails, the term runs out by itself.
 	}
 }

@@ -1,13 +1,13 @@
--- One visit to the board: the relations that a fleet watches, their last marks, and who polls them. Times are in
--- milliseconds on this server's clock.
+-- One update of the registry: the relations that processes watch, their last states, and who polls them. Times are
+-- in milliseconds on this server's clock.
 --
---   i        the board's random id      p  the poller and the end of its turn
+--   i        the registry's random id   p  the leader and the end of its term
 --   t<name>  the end of the relation's life, then its state
 --   e        the end of the longest life
 --
 -- After the fixed arguments come four for each relation: name, life, the state expected and the one to replace it.
 
-local key, me, turn, freshID, most = KEYS[1], ARGV[1], tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
+local key, me, term, freshID, maxRelations = KEYS[1], ARGV[1], tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
@@ -17,11 +17,13 @@ if found.err or found[2] and #found[2] ~= 16 then
   redis.call('UNLINK', key)
   found = {}
 end
-local id, poller, turnEnds, longest = found[1] or freshID, nil, 0, tonumber(found[3] or 0) or 0
-if found[2] then poller, turnEnds = struct.unpack('>c8d', found[2]) end
-local polls = turn > 0 and (poller == me or turnEnds < now or turnEnds > now + 2 * turn)
-if polls or turn < 0 and poller == me then redis.call('HSET', key, 'p', struct.pack('>c8d', me, now + turn)) end
+local id, leader, termEnds, longest = found[1] or freshID, nil, 0, tonumber(found[3] or 0) or 0
+if found[2] then leader, termEnds = struct.unpack('>c8d', found[2]) end
+-- A term that ends too far ahead dates from before the clock went back.
+local leads = term > 0 and (leader == me or termEnds < now or termEnds > now + 2 * term)
+if leads or term < 0 and leader == me then redis.call('HSET', key, 'p', struct.pack('>c8d', me, now + term)) end
 
+-- Returns the end of a relation's life and its state, or nothing of either if that life is over.
 local function read(value)
   local ends = value and #value >= 8 and struct.unpack('>d', value) or 0
   if ends < now then return 0, '' end
@@ -49,7 +51,7 @@ local listed, room = {}, nil
 for i = 5, #ARGV, 4 do
   local field, life = 't' .. ARGV[i], tonumber(ARGV[i + 1])
   local ends, state = read(redis.call('HGET', key, field))
-  if ends == 0 and life > 0 then room = (room or most - #scan() / 2) - 1 end
+  if ends == 0 and life > 0 then room = (room or maxRelations - #scan() / 2) - 1 end
   if ends > 0 or life > 0 and room >= 0 then
     if state == ARGV[i + 2] then state = ARGV[i + 3] end
     ends = math.max(ends, now + life)
@@ -62,8 +64,8 @@ end
 
 redis.call('HSET', key, 'i', id, 'e', string.format('%.0f', longest))
 redis.call('EXPIRE', key, math.ceil(math.max(longest - now, 0) / 1000) + 5)
-if polls then listed = scan() end
+if leads then listed = scan() end
 -- The reply has the id, then the caller's role with the number of relations, then each one's name and state.
 table.insert(listed, 1, id)
-table.insert(listed, 2, (polls and 'polls ' or 'waits ') .. (#listed - 1) / 2)
+table.insert(listed, 2, (leads and 'leader ' or 'standby ') .. (#listed - 1) / 2)
 return listed
