@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	mysqldb "github.com/cachedsql/cachedsql/internal/db/mysql"
+	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
@@ -71,8 +73,11 @@ func TestOnlyExactNamesAreFound(t *testing.T) {
 			names = append(names, catalog.Name{Schema: db.Name, Name: fmt.Sprint("column", i)})
 		}
 		names = append(names, catalog.Name{Schema: db.Name, Name: "tab"})
-		if got := namesOf(testenv.Must(connect(t, db.DSN).Relations(t.Context(), names))); !slices.Equal(got, names[len(names)-1:]) {
-			t.Errorf("found %q", got)
+		for _, dsn := range []string{db.DSN, db.With("maxAllowedPacket=1024")} {
+			got := testenv.Must(connect(t, dsn).Relations(t.Context(), names))
+			if len(got) != 1 || got[0].Name != names[len(names)-1] {
+				t.Errorf("found %+v", got)
+			}
 		}
 	})
 }
@@ -149,7 +154,7 @@ func TestForeignKeysAreFoundInEverySchema(t *testing.T) {
 	})
 }
 
-func TestAnAccountSeesAllOrIsBlind(t *testing.T) {
+func TestAnAccountSeesAllOrIsToldWhichGrantItLacks(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec(t, "CREATE TABLE t (id INT PRIMARY KEY, n INT)", "CREATE TABLE c (t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE)",
 			"CREATE TRIGGER tr AFTER UPDATE ON t FOR EACH ROW DELETE FROM c")
@@ -185,8 +190,7 @@ func TestAnAccountSeesAllOrIsBlind(t *testing.T) {
 		run(t, l, "SET ROLE "+role)
 		check("active role", l, false)
 
-		l = connect(t, user.DSN)
-		l.settings.NoHiddenTriggers = true
+		l = mysqlDialect{}.Link(dial(t, user.DSN), dialect.Settings{NoHiddenTriggers: true}).(*link)
 		if r := describe(t, l, db.Name, "t"); r.Blind != "" {
 			t.Errorf("despite the option: %s", r.Blind)
 		}
@@ -198,7 +202,7 @@ func TestAnAccountSeesAllOrIsBlind(t *testing.T) {
 			_, advice, _ := strings.Cut(describe(t, l, db.Name, "t").Blind, "run ")
 			advice, _, _ = strings.Cut(advice, ", or set cache_no_hidden_triggers=true")
 			db.Exec(t, strings.Replace(advice, "`"+db.Name+"`.*", level, 1))
-			check(advice+" at "+level, attach(l.conn), false)
+			check(advice+" at "+level, attach(l.Dialled), false)
 		}
 
 		r := describe(t, connect(t, account(t, db, "SELECT (id) ON DB.t").DSN), db.Name, "t")
@@ -206,17 +210,6 @@ func TestAnAccountSeesAllOrIsBlind(t *testing.T) {
 			t.Errorf("with one column visible: %+v", r)
 		}
 	})
-}
-
-func TestAPartialRevokeLimitsAGlobalGrant(t *testing.T) {
-	g := newGrants(strings.ToLower)
-	g.add("GRANT SELECT, TRIGGER ON *.* TO `u`@`%`")
-	g.add("REVOKE TRIGGER ON `a`.* FROM `u`@`%`")
-	g.add("GRANT `x ON *.* `@`%` TO `u`@`%`")
-	g.add("GRANT ALL PRIVILEGES ON PROCEDURE `a`.`t` TO `u`@`%`")
-	if a, b := g.onTable(catalog.Name{Schema: "a", Name: "t"}), g.onSchema("b"); a != privSelect || b != privSelect|privTrigger {
-		t.Errorf("got %b and %b", a, b)
-	}
 }
 
 func TestCodeIsExactOrHidden(t *testing.T) {
@@ -241,13 +234,13 @@ func TestCodeIsExactOrHidden(t *testing.T) {
 		triggers := describe(t, l, db.Name, "t").Triggers
 		if len(triggers) != 2 || !slices.ContainsFunc(triggers, func(got catalog.Trigger) bool {
 			got.Code.Text = strings.TrimSpace(got.Code.Text)
-			return reflect.DeepEqual(got, catalog.Trigger{On: sqltext.Delete, Code: catalog.Code{Text: trigger, Syntax: defaultSyntax, Path: path}})
+			return reflect.DeepEqual(got, catalog.Trigger{On: sqltext.Delete, Code: catalog.Code{Text: trigger, Syntax: mysqldb.DefaultSyntax, Path: path}})
 		}) {
 			t.Errorf("triggers: %+v", triggers)
 		}
 		want := []*catalog.Routine{
 			{Name: catalog.Name{Schema: db.Name, Name: "fn"}, Behaviour: catalog.AsWritten, Declared: true,
-				Body: catalog.Code{Text: function, Syntax: defaultSyntax, Path: path}},
+				Body: catalog.Code{Text: function, Syntax: mysqldb.DefaultSyntax, Path: path}},
 			{Name: names[1], Behaviour: catalog.AsWritten,
 				Body: catalog.Code{Text: procedure, Syntax: sqltext.Syntax{Family: sqltext.MySQL, ANSIQuotes: true}, Path: path}},
 		}
@@ -269,31 +262,6 @@ func TestCodeIsExactOrHidden(t *testing.T) {
 	})
 }
 
-func TestTheServerHasEveryBuiltIn(t *testing.T) {
-	eachServer(t, func(t *testing.T, db *testenv.Database) {
-		l := connect(t, db.DSN)
-		var names []catalog.Name
-		for _, set := range []map[string]bool{pureOnBoth, pureOnMariaDB, pureOnMySQL, volatileOnBoth, volatileOnMariaDB, volatileOnMySQL} {
-			for name := range set {
-				names = append(names, catalog.Name{Name: name})
-			}
-		}
-		routines := testenv.Must(l.Routines(t.Context(), names))
-		if len(routines) < len(pureOnBoth)+len(volatileOnBoth) {
-			t.Errorf("only %d built-ins", len(routines))
-		}
-		for _, r := range routines {
-			// A name that is not built in is looked for among the stored functions. So are two that are only syntax.
-			missing := func(args string) bool {
-				return isError(l.exec(t.Context(), "SELECT "+r.Name.Name+args+" LIMIT 0"), erDoesNotExist, 1630)
-			}
-			if r.Name.Name != "against" && r.Name.Name != "json_table" && missing("(NULL)") && missing("(NULL, NULL)") {
-				t.Errorf("the server has no %s", r.Name.Name)
-			}
-		}
-	})
-}
-
 func BenchmarkRelationsAmong5000Tables(b *testing.B) {
 	for name, server := range servers {
 		b.Run(name, func(b *testing.B) {
@@ -307,7 +275,7 @@ func BenchmarkRelationsAmong5000Tables(b *testing.B) {
 				l := connect(b, dsn)
 				b.Run(label+"/first", func(b *testing.B) {
 					for b.Loop() {
-						describe(b, attach(l.conn), db.Name, "t7")
+						describe(b, attach(l.Dialled), db.Name, "t7")
 					}
 				})
 				describe(b, l, db.Name, "t7")

@@ -5,25 +5,17 @@ import (
 	"encoding/binary"
 	"encoding/json"
 
+	mysqldb "github.com/cachedsql/cachedsql/internal/db/mysql"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
 
 const driverName = "cachedmysql"
 
-// defaultSyntax is that of the default sql_mode. The servers also print views and column expressions in it.
-var defaultSyntax = sqltext.Syntax{Family: sqltext.MySQL, BackslashEscapes: true}
-
-type mysqlDialect struct{}
-
-var _ dialect.Dialect = mysqlDialect{}
+// mysqlDialect is MySQL or MariaDB as reached through go-sql-driver/mysql.
+type mysqlDialect struct{ mysqldb.Database }
 
 func (mysqlDialect) Traits() dialect.Traits {
-	return dialect.Traits{Name: driverName, Syntax: defaultSyntax, CloseDrains: true, LearnsTypes: true}
-}
-
-func (mysqlDialect) Link(conn driver.Conn, settings dialect.Settings) dialect.Link {
-	return &link{conn: conn, base: unwrap(conn), settings: settings}
+	return dialect.Traits{Name: driverName, Syntax: mysqldb.DefaultSyntax, CloseDrains: true, LearnsTypes: true}
 }
 
 // AppendArg knows json.RawMessage, the one further type that the driver can send. It is not []byte in
@@ -39,6 +31,3 @@ func (mysqlDialect) AppendArg(key []byte, arg driver.Value) ([]byte, bool) {
 	key = binary.AppendUvarint(append(key, 'j'), uint64(len(raw)))
 	return append(key, raw...), true
 }
-
-// Clock is false because these servers have no words such as 'now' among their date formats.
-func (mysqlDialect) Clock(string) bool { return false }

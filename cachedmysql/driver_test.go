@@ -96,7 +96,7 @@ func TestADelayedInsertKeepsItsTableUncached(t *testing.T) {
 	}
 }
 
-func TestACascadeThroughAHiddenDatabaseShows(t *testing.T) {
+func TestACascadeThroughAHiddenDatabaseIsNotMissed(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		hidden := db.Server.NewDatabase(t)
 		child := func(name, parent, rule string) []string {
@@ -153,5 +153,75 @@ func TestAServerWithAnotherClockIsNoticed(t *testing.T) {
 		if testenv.Must(connect(t, db.DSN).Session(t.Context())).Env.Skewed {
 			t.Error("the same clock differs")
 		}
+	})
+}
+
+// readTwice checks the query's one value twice, and reports whether the second answer came from the cache.
+func readTwice(t *testing.T, handle *sql.DB, query, want string) (hit bool) {
+	t.Helper()
+	cache, _ := cachedsql.From(handle)
+	for range 2 {
+		before := cache.Stats().Hits
+		var got sql.NullString
+		if err := handle.QueryRowContext(t.Context(), query).Scan(&got); err != nil || got.String != want {
+			t.Fatalf("%s: got %q, %v; want %q", query, got.String, err, want)
+		}
+		hit = cache.Stats().Hits > before
+	}
+	return hit
+}
+
+func TestAnyChangedVariableSeparatesEntries(t *testing.T) {
+	db := testenv.MariaDB(t).NewDatabase(t)
+	db.Exec(t, "CREATE TABLE t (n INT NOT NULL)", "INSERT INTO t VALUES (1)")
+	handle := db.NewUser(t).OpenCached(t)
+	handle.SetMaxOpenConns(1)
+	// A variable that the cache does not name decides the answer.
+	const query = "SELECT 'a\\nb' REGEXP 'a.b' FROM t"
+	for _, step := range []struct{ flags, want string }{{"", "0"}, {"DOTALL", "1"}, {"", "0"}} {
+		testenv.Must(handle.ExecContext(t.Context(), "SET default_regex_flags = '"+step.flags+"'"))
+		if !readTwice(t, handle, query, step.want) {
+			t.Errorf("no hit under %q", step.flags)
+		}
+	}
+}
+
+func TestConvertTZSeesAZoneThatIsLoadedLater(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(t, "CREATE TABLE z (name VARCHAR(64))", "INSERT INTO z VALUES (DATABASE())",
+			"INSERT IGNORE INTO mysql.time_zone (Time_zone_id, Use_leap_seconds) VALUES (9001, 'N')",
+			"INSERT IGNORE INTO mysql.time_zone_transition_type VALUES (9001, 0, 3600, 0, 'LAB')")
+		handle := db.NewUser(t).OpenCached(t)
+		if !readTwice(t, handle, "SELECT name FROM z", db.Name) {
+			t.Error("the table is not cached")
+		}
+		const query = "SELECT HOUR(CONVERT_TZ('2020-01-01 00:00:00', '+00:00', name)) FROM z"
+		readTwice(t, handle, query, "")
+		db.Exec(t, "INSERT INTO mysql.time_zone_name VALUES (DATABASE(), 9001)")
+		readTwice(t, handle, query, "1")
+	})
+}
+
+func TestSmallPacketsAllowWritesAndHits(t *testing.T) {
+	check := func(t *testing.T, db *testenv.Database, params ...string) {
+		db.Exec(t, "CREATE TABLE parent (id INT PRIMARY KEY, n INT)", "INSERT INTO parent VALUES (1, 0)")
+		for i := range 40 { // Their descriptions are asked for together.
+			db.Exec(t, fmt.Sprintf("CREATE TABLE child_%058d (p INT, CONSTRAINT k%[1]d FOREIGN KEY (p) REFERENCES parent (id))", i))
+		}
+		handle := db.OpenCached(t, params...)
+		for _, n := range []string{"1", "2"} {
+			testenv.Must(handle.ExecContext(t.Context(), "UPDATE parent SET n = "+n))
+			if !readTwice(t, handle, "SELECT n FROM parent", n) {
+				t.Error("no hit")
+			}
+		}
+	}
+	for _, limit := range []string{"maxAllowedPacket=4096", "maxAllowedPacket=2048"} {
+		t.Run(limit, func(t *testing.T) {
+			eachServer(t, func(t *testing.T, db *testenv.Database) { check(t, db, limit) })
+		})
+	}
+	t.Run("the server's limit", func(t *testing.T) {
+		check(t, testenv.StartMariaDB(t, "--max-allowed-packet=4096").NewDatabase(t))
 	})
 }

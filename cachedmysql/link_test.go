@@ -51,11 +51,34 @@ func TestTxStatusFollowsTheServer(t *testing.T) {
 		if got := l.TxStatus(t.Context()); got != dialect.TxOpen {
 			t.Errorf("with autocommit off: got %d", got)
 		}
-		_ = l.conn.Close()
+		_ = l.Dialled.Close()
 		if got := l.TxStatus(t.Context()); got != dialect.TxUnknown {
 			t.Errorf("when closed: got %d", got)
 		}
 	})
+}
+
+func TestTheDriversStatusFlagsAreInReach(t *testing.T) {
+	conn := dial(t, testenv.MariaDB(t).NewDatabase(t).DSN)
+	if _, ok := attach(conn).statusFlags(); !ok {
+		t.Error("the driver has moved its status flags, so TxStatus falls back on SQL")
+	}
+}
+
+// flaglessConn is a driver's connection that keeps something else under the name of the flags.
+type flaglessConn struct {
+	baseConn
+	status string
+}
+
+func TestTxStatusDoesWithoutTheStatusFlags(t *testing.T) {
+	l := connect(t, testenv.MariaDB(t).NewDatabase(t).DSN)
+	l.base = &flaglessConn{baseConn: l.base, status: "idle"}
+	idle := l.TxStatus(t.Context())
+	run(t, l, "BEGIN")
+	if open := l.TxStatus(t.Context()); idle != dialect.TxIdle || open != dialect.TxOpen {
+		t.Errorf("got %d before BEGIN and %d after", idle, open)
+	}
 }
 
 func TestADeadlockEndsOnlyTheVictimsTransaction(t *testing.T) {
@@ -70,7 +93,8 @@ func TestADeadlockEndsOnlyTheVictimsTransaction(t *testing.T) {
 		if other := <-done; other != nil {
 			victim, survivor, err = a, b, other
 		}
-		if !isError(err, erLockDeadlock) || !victim.Settled(err) {
+		const deadlock = 1213
+		if answer, ok := serverError(err); !ok || answer.Number != deadlock || !victim.Settled(err) {
 			t.Fatalf("got %v, want a settled deadlock", err)
 		}
 		if v, s := victim.TxStatus(t.Context()), survivor.TxStatus(t.Context()); v != dialect.TxIdle || s != dialect.TxOpen {
@@ -92,7 +116,7 @@ func TestAbandonedStatementsAreNotSettled(t *testing.T) {
 		}
 
 		l = open()
-		id := testenv.Must(l.row(t.Context(), "CONNECTION_ID()"))[0]
+		id := l.value(t, "CONNECTION_ID()")
 		done := make(chan error)
 		go func() { done <- l.exec(t.Context(), "SELECT SLEEP(5)") }()
 		waitForState(t, connect(t, db.DSN), id, "User sleep")
@@ -106,7 +130,7 @@ func TestAbandonedStatementsAreNotSettled(t *testing.T) {
 func waitForState(t *testing.T, admin *link, id, state string) {
 	t.Helper()
 	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); {
-		if testenv.Must(admin.row(t.Context(), "(SELECT STATE FROM information_schema.PROCESSLIST WHERE ID = "+id+")"))[0] == state {
+		if admin.value(t, "(SELECT STATE FROM information_schema.PROCESSLIST WHERE ID = "+id+")") == state {
 			return
 		}
 	}
@@ -122,7 +146,7 @@ func TestAliveSeesThroughAWrapper(t *testing.T) {
 	if !l.Alive() {
 		t.Error("not alive when new")
 	}
-	_ = l.conn.Close()
+	_ = l.Dialled.Close()
 	if l.Alive() {
 		t.Error("alive when closed")
 	}

@@ -1,6 +1,8 @@
 package cachedmysql
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"testing"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
@@ -16,7 +18,7 @@ func TestADatabaseHasOneOwner(t *testing.T) {
 					t.Fatalf("%s: the first connection of each database should own it", setting)
 				}
 			}
-			if held := testenv.Must(a.row(t.Context(), "RELEASE_ALL_LOCKS()"))[0]; held != "1" {
+			if held := a.value(t, "RELEASE_ALL_LOCKS()"); held != "1" {
 				t.Errorf("%s: the lock was held %s times", setting, held)
 			}
 			if !testenv.Must(b.Own(t.Context())) || b.Release(t.Context()) != nil {
@@ -30,7 +32,7 @@ func TestALockConnectionIsNotDroppedForIdling(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		l := connect(t, db.With("wait_timeout=5"))
 		testenv.Must(l.Raised(t.Context()))
-		if long := testenv.Must(l.row(t.Context(), "@@wait_timeout > 86400"))[0]; long != "1" {
+		if long := l.value(t, "@@wait_timeout > 86400"); long != "1" {
 			t.Error("the user's wait_timeout still holds")
 		}
 	})
@@ -40,7 +42,8 @@ func TestAQueuedWriterKeepsTheFenceUp(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		ctx := t.Context()
 		watcher, first := connect(t, db.DSN), connect(t, db.NewUser(t).DSN)
-		second := connect(t, db.Server.NewDatabase(t).DSN)
+		elsewhere := db.Server.NewDatabase(t)
+		second := connect(t, elsewhere.DSN)
 		if err := second.Raise(ctx, ""); err != nil || testenv.Must(watcher.Raised(ctx)) {
 			t.Fatalf("another database's fence counts here, or %v", err)
 		}
@@ -51,20 +54,22 @@ func TestAQueuedWriterKeepsTheFenceUp(t *testing.T) {
 			t.Fatalf("raising a fence that is up: %v", err)
 		}
 
-		id := testenv.Must(second.row(ctx, "CONNECTION_ID()"))[0]
+		id := second.value(t, "CONNECTION_ID()")
+		sum := sha256.Sum256([]byte(db.Name))
+		fence := fmt.Sprintf("'cachedsql.fence.%x'", sum[:16]) // Every release must agree on this name.
 		done := make(chan error)
 		go func() {
 			var err error
 			for held := false; !held && err == nil; {
 				if err = second.Raise(ctx, db.Name); err == nil {
-					held, err = second.ask(ctx, "IS_USED_LOCK("+second.lockName("fence", db.Name)+") <=> CONNECTION_ID()")
+					held = second.value(t, "IS_USED_LOCK("+fence+")") == id
 				}
 			}
 			done <- err
 		}()
 		waitForState(t, watcher, id, "User lock")
 		// Each now waits for the other's fence, which the server takes for a deadlock.
-		if err := first.Raise(ctx, second.server.home); err != nil {
+		if err := first.Raise(ctx, elsewhere.Name); err != nil {
 			t.Errorf("raising crosswise: %v", err)
 		}
 		if err := first.Release(ctx); err != nil {

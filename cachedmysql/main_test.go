@@ -1,6 +1,7 @@
 package cachedmysql
 
 import (
+	"context"
 	"database/sql/driver"
 	"strings"
 	"testing"
@@ -53,6 +54,17 @@ type opaque struct {
 func hide(conn driver.Conn) driver.Conn {
 	queryer, _ := conn.(driver.QueryerContext)
 	return opaque{conn, queryer}
+}
+
+func (l *link) exec(ctx context.Context, statement string) error {
+	_, err := l.Query(ctx, statement)
+	return err
+}
+
+// value evaluates an expression, whatever the session's limits and character sets.
+func (l *link) value(t testing.TB, expression string) string {
+	t.Helper()
+	return testenv.Must(l.Query(t.Context(), "SELECT CAST(CONVERT("+expression+" USING utf8mb4) AS BINARY) LIMIT 1"))[0][0]
 }
 
 func run(t testing.TB, l *link, statements ...string) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
@@ -14,7 +15,7 @@ func TestDatabaseIsTheSameForEveryAccountAndSetting(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
 		root := connect(t, db.DSN)
 		want := testenv.Must(root.Session(t.Context())).Database
-		if warnings := testenv.Must(root.query(t.Context(), "SHOW WARNINGS")); warnings != nil {
+		if warnings := testenv.Must(root.Query(t.Context(), "SHOW WARNINGS")); warnings != nil {
 			t.Errorf("left behind: %q", warnings)
 		}
 		user := db.NewUser(t)
@@ -56,7 +57,7 @@ func TestARestartChangesDatabaseAndAReplicaIsUnsafe(t *testing.T) {
 	user := db.NewUser(t)
 	l := connect(t, db.DSN)
 	before := testenv.Must(l.Session(t.Context()))
-	for testenv.Must(l.row(t.Context(), exprUptime))[0] == "0" { // start times are whole seconds
+	for l.value(t, "(SELECT VARIABLE_VALUE FROM information_schema.GLOBAL_STATUS WHERE VARIABLE_NAME = 'UPTIME')") == "0" { // start times are whole seconds
 		run(t, l, "DO SLEEP(0.05)")
 	}
 	server.Restart()
@@ -94,6 +95,8 @@ func TestSettingsThatChangeResultsChangeTheKey(t *testing.T) {
 			"SET sql_big_selects = 1", "SET timestamp = 1000", "SET max_sp_recursion_depth = 3",
 			"SET /*M! max_recursive_iterations */ /*!80000 cte_max_recursion_depth */ = 3",
 			"SET /*M! old_mode = 'ZERO_DATE_TIME_CAST' */ /*!80000 block_encryption_mode = 'aes-256-ecb' */",
+			"SET optimizer_switch = 'index_merge=off'", "SET max_seeks_for_key = 1", "SET max_seeks_for_key = 2",
+			"SET optimizer_search_depth = 1", "SET innodb_ft_enable_stopword = 0", "SET myisam_stats_method = nulls_equal",
 		} {
 			run(t, l, statement)
 			key := testenv.Must(l.Session(t.Context())).Key
@@ -101,6 +104,26 @@ func TestSettingsThatChangeResultsChangeTheKey(t *testing.T) {
 				t.Errorf("%s left the key as it was", statement)
 			}
 			seen[key] = true
+		}
+	})
+}
+
+func TestEqualSessionsHaveEqualKeys(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(t, "CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY)")
+		user := db.NewUser(t)
+		want := testenv.Must(connect(t, user.With("max_seeks_for_key=7")).Session(t.Context())).Key
+		l := connect(t, user.DSN)
+		for _, statement := range []string{
+			"SET max_seeks_for_key = 7", "INSERT INTO t VALUES ()", "DO RAND(), 1 / 0", "SET @a = 1",
+			"SET wait_timeout = 999, innodb_lock_wait_timeout = 3", "SET /*M! max_statement_time */ /*!80000 max_execution_time */ = 9000",
+			"SET optimizer_search_depth = 1, optimizer_search_depth = DEFAULT", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+			"SET autocommit = 0", "INSERT INTO t VALUES ()",
+		} {
+			run(t, l, statement)
+			if got := testenv.Must(l.Session(t.Context())).Key; got != want {
+				t.Errorf("after %s the key is %s, want %s", statement, got, want)
+			}
 		}
 	})
 }
@@ -148,9 +171,9 @@ func TestProbesLeaveTransactionsAlone(t *testing.T) {
 		probe := func(l *link) {
 			testenv.Must(l.Session(t.Context()))
 			testenv.Must(l.Session(t.Context()))
-			testenv.Must(l.Temporary(t.Context(), l.server.name(db.Name, "t")))
+			testenv.Must(l.Temporary(t.Context(), catalog.Name{Schema: db.Name, Name: "t"}))
 			l.TxStatus(t.Context())
-			l.probeTx(t.Context())
+			l.QueryTxStatus(t.Context())
 		}
 
 		l := connect(t, db.DSN)
@@ -164,7 +187,7 @@ func TestProbesLeaveTransactionsAlone(t *testing.T) {
 		probe(l)
 		run(t, l, "SET TRANSACTION READ WRITE") // refused inside a transaction
 		db.Exec(t, "SET lock_wait_timeout = 5", "TRUNCATE t", "INSERT INTO t VALUES (1)")
-		if rows := testenv.Must(l.query(t.Context(), "SELECT id FROM t")); len(rows) != 1 {
+		if rows := testenv.Must(l.Query(t.Context(), "SELECT id FROM t")); len(rows) != 1 {
 			t.Error("a snapshot was taken")
 		}
 		run(t, l, "LOCK TABLES u READ")
@@ -178,7 +201,7 @@ func BenchmarkSession(b *testing.B) {
 			l := connect(b, server(b).NewDatabase(b).NewUser(b).DSN)
 			b.Run("first", func(b *testing.B) {
 				for b.Loop() {
-					testenv.Must(attach(l.conn).Session(b.Context()))
+					testenv.Must(attach(l.Dialled).Session(b.Context()))
 				}
 			})
 			b.Run("later", func(b *testing.B) {

@@ -72,9 +72,10 @@ func appendTyped(key []byte, v reflect.Value, depth int) ([]byte, bool) {
 // typeLabel names a type and all that it is made of. It is empty for a type that is not supported.
 func typeLabel(t reflect.Type, depth int) string {
 	name, _, _ := strings.Cut(t.Name(), "[")
-	trusted := slices.Contains(trustedTypes[t.PkgPath()], name) ||
-		name == "UUID" && t.Kind() == reflect.Array && t.ConvertibleTo(reflect.TypeFor[[16]byte]())
-	if depth > maxArgDepth || !trusted && encodesItself(t) || t == reflect.TypeFor[pgx.QueryResultFormats]() {
+	isUUID := name == "UUID" && t.Kind() == reflect.Array && t.ConvertibleTo(reflect.TypeFor[[16]byte]())
+	trusted := isUUID || slices.Contains(trustedTypes[t.PkgPath()], name)
+	opaque := !trusted && encodesItself(t)
+	if depth > maxArgDepth || opaque || t == reflect.TypeFor[pgx.QueryResultFormats]() {
 		return ""
 	}
 	var parts []reflect.Type
@@ -128,7 +129,8 @@ func appendValue(key []byte, v reflect.Value, depth int) ([]byte, bool) {
 	case reflect.Interface:
 		return appendTyped(key, v.Elem(), depth+1)
 	case reflect.Pointer:
-		if key = appendFlag(key, v.IsNil()); v.IsNil() {
+		key = appendFlag(key, v.IsNil())
+		if v.IsNil() {
 			return key, true
 		}
 		return appendValue(key, v.Elem(), depth+1)

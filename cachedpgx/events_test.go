@@ -41,10 +41,10 @@ func TestLoginTriggers(t *testing.T) {
 		equal(t, statement+" leaves a hit", hit, false)
 	}
 
-	furnished := dial(t, user.DSN)
-	testenv.Must(furnished.Session(t.Context()))
+	early := dial(t, user.DSN)
+	testenv.Must(early.Session(t.Context()))
 	db.Exec(t, "DROP EVENT TRIGGER greeted")
-	equal(t, "with the trigger's table", testenv.Must(furnished.Session(t.Context())).Unsafe, "login or replica trigger")
+	equal(t, "with the trigger's table", testenv.Must(early.Session(t.Context())).Unsafe, "login or replica trigger")
 	session := testenv.Must(dial(t, user.DSN).Session(t.Context()))
 	equal(t, "without", session.Unsafe, "")
 	equal(t, "the clocks differ", session.Env.Skewed, false)

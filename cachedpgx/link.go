@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 	"sync/atomic"
@@ -12,31 +13,41 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/stdlib"
 
+	pgdb "github.com/cachedsql/cachedsql/internal/db/postgres"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 )
 
-// link sends its statements below pgx's statement cache and tracer where it can. It never names a prepared
-// statement, so that a transaction pooler may move it from one server connection to another.
+// link adds the driver's half to the database's, and is the Conn of that. Where it can, it sends statements below
+// pgx's statement cache and tracer.
 type link struct {
-	conn driver.Conn
-	pgx  *pgx.Conn // nil if another driver's wrapper hides it
-
-	locks lockState
-	// known is set once the session has been read, and furnished if it then had a login trigger's temporary tables.
-	known, furnished bool
+	*pgdb.Link
+	dialect.Conn
+	// pgx is nil if another driver's wrapper hides it.
+	pgx *pgx.Conn
 	// reported is as of the latest Session.
 	reported reportedValues
 }
 
-// query runs one statement in one round trip, and returns its cells as text, with NULL as the empty string.
-func (l *link) query(ctx context.Context, text string, args ...string) ([][]string, error) {
+func (postgres) Link(conn driver.Conn, _ dialect.Settings) dialect.Link {
+	l := &link{Conn: dialect.Conn{Dialled: conn}}
+	l.Link = pgdb.NewLink(l)
+	if inner, ok := dialect.Unwrap[stdlib.Conn](l.Conn).(*stdlib.Conn); ok {
+		l.pgx = inner.Conn()
+		l.ObserveSettings(fmt.Sprint(l.pgx.Config().RuntimeParams), nil)
+	}
+	return l
+}
+
+// Query takes one round trip.
+func (l *link) Query(ctx context.Context, text string, args ...string) ([][]string, error) {
 	if l.pgx == nil {
 		values := []driver.Value{pgx.QueryExecModeExec}
 		for _, arg := range args {
 			values = append(values, arg)
 		}
-		return dialect.Query(ctx, l.conn, text, values...)
+		return dialect.Query(ctx, l.Dialled, text, values...)
 	}
 	params := make([][]byte, len(args))
 	for i, arg := range args {
@@ -52,26 +63,13 @@ func (l *link) query(ctx context.Context, text string, args ...string) ([][]stri
 	return table, result.Err
 }
 
-// queryRow is query for a statement that gives one row of the given width.
-func (l *link) queryRow(ctx context.Context, width int, text string, args ...string) ([]string, error) {
-	table, err := l.query(ctx, text, args...)
-	if err != nil {
-		return nil, err
-	}
-	if len(table) != 1 || len(table[0]) != width {
-		return nil, errors.New("the server does not answer as PostgreSQL does")
-	}
-	return table[0], nil
-}
-
-// run sends a script and reports whether its last statement found a row. It uses the simple protocol, since
-// the portal of the extended one would keep a snapshot for as long as a transaction stays open.
-func (l *link) run(ctx context.Context, script string) (bool, error) {
+// Run relies on pgx to use the simple protocol for an Exec without arguments.
+func (l *link) Run(ctx context.Context, script string) (bool, error) {
 	if l.pgx != nil {
 		results, err := l.pgx.PgConn().Exec(ctx, script).ReadAll()
 		return err == nil && len(results) > 0 && len(results[len(results)-1].Rows) > 0, err
 	}
-	execer, ok := l.conn.(driver.ExecerContext)
+	execer, ok := l.Dialled.(driver.ExecerContext)
 	if !ok {
 		return false, errors.New("the inner connection has no ExecContext")
 	}
@@ -82,6 +80,44 @@ func (l *link) run(ctx context.Context, script string) (bool, error) {
 	rows, err := result.RowsAffected()
 	return rows > 0, err
 }
+
+func (l *link) PID() uint32 {
+	if l.pgx == nil {
+		return 0
+	}
+	return l.pgx.PgConn().PID()
+}
+
+func (l *link) Disconnect(ctx context.Context) error {
+	if l.pgx == nil {
+		return nil
+	}
+	return l.pgx.Close(ctx)
+}
+
+// reportedSettings are those that the server sends whenever they change; search_path from version 18.
+var reportedSettings = [...]string{"TimeZone", "DateStyle", "IntervalStyle", "client_encoding", "standard_conforming_strings", "search_path"}
+
+type reportedValues [len(reportedSettings)]string
+
+func (l *link) readReported() (values reportedValues) {
+	for i, name := range reportedSettings {
+		values[i] = l.pgx.PgConn().ParameterStatus(name)
+	}
+	return values
+}
+
+// Session also notes the reported settings, for Drifted to compare with.
+func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
+	s, err := l.Link.Session(ctx)
+	if err == nil && l.pgx != nil {
+		l.reported = l.readReported()
+	}
+	return s, err
+}
+
+// Drifted implements [dialect.SettingsReporter]. A connection that is closed may still be read by pgx's goroutine.
+func (l *link) Drifted() bool { return l.idle() && l.readReported() != l.reported }
 
 func (l *link) TxStatus(context.Context) dialect.TxStatus {
 	// The status is that of the last complete exchange, which says nothing about one that was cut short.
@@ -105,10 +141,8 @@ func (l *link) idle() bool {
 }
 
 func (l *link) Alive() bool {
-	if validator, ok := l.conn.(driver.Validator); ok && !validator.IsValid() {
-		return false
-	}
-	return l.pgx == nil || !l.pgx.IsClosed()
+	closed := l.pgx != nil && l.pgx.IsClosed()
+	return !closed && l.Conn.Alive()
 }
 
 func (l *link) Settled(err error) bool {
@@ -121,26 +155,33 @@ func (l *link) Settled(err error) bool {
 	return ok && refusal.SeverityUnlocalized == "ERROR" && !strings.HasPrefix(refusal.Code, "08")
 }
 
+// Reset traces the protocol, because a hook of the user's may send anything while pgx resets the session.
 func (l *link) Reset(ctx context.Context) (bool, error) {
-	resetter, ok := l.conn.(driver.SessionResetter)
-	if !ok {
+	if _, resets := l.Dialled.(driver.SessionResetter); !resets {
 		return false, nil
 	}
-	if !l.idle() {
-		return true, resetter.ResetSession(ctx)
-	}
-	frontend := l.pgx.PgConn().Frontend()
-	if tracer := private(reflect.ValueOf(frontend), "tracer"); !tracer.IsValid() || !tracer.IsZero() {
-		return true, resetter.ResetSession(ctx) // There is room for one tracer, and the user's stays.
+	if !l.canTrace() {
+		_, err := l.Conn.Reset(ctx)
+		return true, err
 	}
 	var watch sendWatch
+	frontend := l.pgx.PgConn().Frontend()
 	frontend.Trace(&watch, pgproto3.TracerOptions{SuppressTimestamps: true})
-	err := resetter.ResetSession(ctx)
+	_, err := l.Conn.Reset(ctx)
 	if l.pgx.IsClosed() {
-		return true, err // the frontend now belongs to the goroutine that says goodbye to the server
+		return true, err // The frontend now belongs to the goroutine that closes the connection.
 	}
 	frontend.Untrace()
 	return watch.sent.Load(), err
+}
+
+// canTrace reports whether the connection is known to have no tracer. There is room for one, and the user's stays.
+func (l *link) canTrace() bool {
+	if !l.idle() {
+		return false
+	}
+	tracer := dialect.PrivateField(reflect.ValueOf(l.pgx.PgConn().Frontend()), "tracer")
+	return tracer.IsValid() && tracer.IsZero()
 }
 
 // sendWatch is given one line of pgx's protocol trace at a time, and notes any that is neither a ping nor

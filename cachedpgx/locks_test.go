@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -30,7 +31,8 @@ func TestLocks(t *testing.T) {
 			}
 			owner, rival, first, second := open(), open(), open(), open()
 			expect("free owner lock taken", testenv.Must(owner.Own(ctx)), true)
-			expect("taken for a direct connection", owner.locks.direct, strings.HasSuffix(t.Name(), "direct"))
+			// On any other, the lock belongs to a transaction that stays open.
+			expect("taken for a direct connection", owner.TxStatus(ctx) == dialect.TxIdle, strings.HasSuffix(t.Name(), "direct"))
 			expect("owner lock taken twice", testenv.Must(rival.Own(ctx)), false)
 			expect("another database's owner lock taken", testenv.Must(elsewhere.Own(ctx)), true)
 			expect("fence up at the start", testenv.Must(owner.Raised(ctx)), false)
@@ -44,7 +46,7 @@ func TestLocks(t *testing.T) {
 			expect("fence seen by the owner", testenv.Must(owner.Raised(ctx)), true)
 			expect("fence seen by another", testenv.Must(rival.Raised(ctx)), true)
 			expect("fence seen in another database", testenv.Must(elsewhere.Raised(ctx)), false)
-			expect("snapshot held", testenv.Must(admin.run(ctx,
+			expect("snapshot held", testenv.Must(admin.Run(ctx,
 				"SELECT FROM pg_stat_activity WHERE usename = '"+user.User+"' AND backend_xmin IS NOT NULL")), false)
 
 			check(t, first.Release(ctx))
@@ -69,7 +71,7 @@ func TestReleaseLeavesNothingInAPool(t *testing.T) {
 	l := connect(t, stdlib.GetPoolConnector(pool))
 	check(t, l.Raise(t.Context(), ""))
 	check(t, l.Release(t.Context()))
-	check(t, l.conn.Close())
+	check(t, l.Dialled.Close())
 
 	var limit string
 	check(t, pool.QueryRow(t.Context(), "SHOW idle_session_timeout").Scan(&limit))

@@ -22,7 +22,6 @@ func eachServer(t *testing.T, f func(t *testing.T, db *testenv.Database)) {
 	}
 }
 
-// must fails the test by a panic, so that it can wrap a call.
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -58,12 +57,12 @@ func wrap(conn driver.Conn) wrapper {
 }
 
 func dialWrapped(t testing.TB, dsn string) *link {
-	return postgres{}.Link(wrap(dial(t, dsn).conn), dialect.Settings{}).(*link)
+	return postgres{}.Link(wrap(dial(t, dsn).Dialled), dialect.Settings{}).(*link)
 }
 
 func (l *link) mustRun(t testing.TB, script string) {
 	t.Helper()
-	_, err := l.run(t.Context(), script)
+	_, err := l.Run(t.Context(), script)
 	check(t, err)
 }
 

@@ -35,6 +35,11 @@ func (l *link) relation(t testing.TB, name string) *catalog.Relation {
 	return relations[0]
 }
 
+// printed is SQL as the catalog gives it when the server has printed it.
+func printed(text string) catalog.Code {
+	return catalog.Code{Text: text, Syntax: postgres{}.Traits().Syntax, Path: []string{"pg_catalog"}}
+}
+
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
@@ -54,7 +59,7 @@ func TestRelationKinds(t *testing.T) {
 		db.Exec(t, "ALTER ROLE "+user.User+" SET search_path = decoy, pg_catalog, public")
 		session := dial(t, db.DSN)
 		session.mustRun(t, "CREATE TEMP TABLE scratch (); CREATE TEMP VIEW window_on AS TABLE item")
-		temp := testenv.Must(session.queryRow(t.Context(), 1, "SELECT pg_my_temp_schema()::regnamespace"))[0]
+		temp := testenv.Must(session.Query(t.Context(), "SELECT pg_my_temp_schema()::regnamespace"))[0][0]
 
 		eachRoute(t, user, func(t *testing.T, open func() *link) {
 			l := open()
@@ -149,7 +154,7 @@ func TestAllCodeThatAWriteRunsIsListed(t *testing.T) {
 	const insert, update, remove = sqltext.Insert, sqltext.Update, sqltext.Delete
 	calls := func(on sqltext.Op, name string) catalog.Trigger { return catalog.Trigger{On: on, Calls: named(name)} }
 	runs := func(on sqltext.Op, text string) catalog.Trigger {
-		return catalog.Trigger{On: on, Code: quoting("on").printed(text)}
+		return catalog.Trigger{On: on, Code: printed(text)}
 	}
 	onWrite := []catalog.Trigger{runs(insert|update, `SELECT "public"."f"()`)}
 	cases := []struct {
@@ -201,7 +206,7 @@ func TestPoliciesAreListed(t *testing.T) {
 		db.Exec(t, `CREATE TABLE t (id int); ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (id > 1) WITH CHECK (id > 2)`)
 		relation := dial(t, db.NewUser(t).DSN).relation(t, "t")
 		equal(t, "row security", relation.RowSecurity, true)
-		want := []catalog.Code{quoting("on").printed("(id > 1)"), quoting("on").printed("(id > 2)")}
+		want := []catalog.Code{printed("(id > 1)"), printed("(id > 2)")}
 		want[0].Variables, want[1].Variables = relation.Columns, relation.Columns
 		equal(t, "policies", relation.Policies, want)
 	})

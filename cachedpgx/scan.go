@@ -20,6 +20,8 @@ import (
 	"github.com/cachedsql/cachedsql/internal/dialect"
 )
 
+var _ dialect.Scanner = postgres{}
+
 var (
 	// nativeTypes remembers the result of isNative for each reflect.Type.
 	nativeTypes sync.Map
@@ -115,7 +117,8 @@ func (postgres) Scan(connect func(dial bool) (dialect.Link, error), column *code
 	oid, known := typeOID(types, column.DatabaseType)
 	format := int16(pgtype.TextFormatCode)
 
-	if decoded := slices.Contains(decodedTypes, oid); !known || decoded {
+	decoded := slices.Contains(decodedTypes, oid)
+	if !known || decoded {
 		l, err := connect(true)
 		if err != nil {
 			return err
@@ -158,12 +161,12 @@ func typeOID(types *pgtype.Map, name string) (uint32, bool) {
 }
 
 // registeredOID is typeOID for the types that a user registered, whose names may have capitals. A map does
-// not list its names, so those are read by reflection.
+// not list its names, so those are read by reflection. If they are out of reach, the scan fails with an error.
 func registeredOID(types *pgtype.Map, name string) (uint32, bool) {
 	if oid, ok := typeOID(types, name); ok {
 		return oid, true
 	}
-	if names := reflect.ValueOf(types).Elem().FieldByName("nameToType"); names.Kind() == reflect.Map {
+	if names := dialect.PrivateField(reflect.ValueOf(types), "nameToType"); names.Kind() == reflect.Map {
 		for _, key := range names.MapKeys() {
 			if t, ok := types.TypeForName(key.String()); ok && strings.ToUpper(t.Name) == name {
 				return t.OID, true

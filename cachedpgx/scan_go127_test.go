@@ -63,7 +63,7 @@ func TestGo127ReplayedValuesScanAsOnThePlainDriver(t *testing.T) {
 		plain, l := sql.OpenDB(connector), connect(t, connector)
 		defer plain.Close()
 		for _, value := range values {
-			rows := testenv.Must(l.conn.(driver.QueryerContext).QueryContext(t.Context(), "SELECT "+value, nil))
+			rows := testenv.Must(l.Dialled.(driver.QueryerContext).QueryContext(t.Context(), "SELECT "+value, nil))
 			column, cells := codec.Columns(rows)[0], make([]driver.Value, 1)
 			check(t, errors.Join(rows.Next(cells), rows.Close()))
 

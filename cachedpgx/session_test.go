@@ -78,7 +78,7 @@ func TestSessionFollowsSettings(t *testing.T) {
 	})
 }
 
-func TestRestartAndRecoveryShowInTheSession(t *testing.T) {
+func TestRestartAndRecoveryChangeTheSession(t *testing.T) {
 	server := testenv.StartPostgreSQL(t)
 	db := server.NewDatabase(t)
 	before := testenv.Must(dial(t, db.DSN).Session(t.Context()))
@@ -126,7 +126,7 @@ func TestResetReportsAnythingButAPing(t *testing.T) {
 	if testenv.Must(l.Reset(t.Context())) {
 		t.Error("a ping counts as a change")
 	}
-	if !testenv.Must(postgres{}.Link(wrap(l.conn), dialect.Settings{}).Reset(t.Context())) {
+	if !testenv.Must(postgres{}.Link(wrap(l.Dialled), dialect.Settings{}).Reset(t.Context())) {
 		t.Error("a reset that could not be watched counts as no change")
 	}
 	for _, text := range []string{"-- ping\nSET ROLE NONE", "SELECT 1", "SELECT 1"} { // the last is already prepared
@@ -164,20 +164,20 @@ func TestAFailedLookAtTypesSparesTheTransaction(t *testing.T) {
 	equal(t, "types", testenv.Must(l.FreshTypes(t.Context(), "SELECT FROM item WHERE id = $1")), []uint32{pgtype.Int4OID})
 }
 
-type showingWrapper struct{ wrapper }
+type rawWrapper struct{ wrapper }
 
-func (w showingWrapper) Raw() driver.Conn { return w.Conn }
+func (w rawWrapper) Raw() driver.Conn { return w.Conn }
 
 func TestStatusAndOutcomeComeFromTheConnection(t *testing.T) {
 	db := testenv.PostgreSQL(t).NewDatabase(t)
-	conn := dial(t, db.DSN).conn
-	l := postgres{}.Link(showingWrapper{wrap(conn)}, dialect.Settings{}).(*link)
+	conn := dial(t, db.DSN).Dialled
+	l := postgres{}.Link(rawWrapper{wrap(conn)}, dialect.Settings{}).(*link)
 	hidden := postgres{}.Link(wrap(conn), dialect.Settings{})
 	for _, step := range []struct {
 		script string
 		want   dialect.TxStatus
 	}{{"BEGIN", dialect.TxOpen}, {"SELECT 1/0", dialect.TxFailed}, {"ROLLBACK", dialect.TxIdle}} {
-		if _, err := l.run(t.Context(), step.script); err != nil && (!l.Settled(err) || !hidden.Settled(err)) {
+		if _, err := l.Run(t.Context(), step.script); err != nil && (!l.Settled(err) || !hidden.Settled(err)) {
 			t.Errorf("%v is not settled", err)
 		}
 		if got := l.TxStatus(t.Context()); got != step.want || hidden.TxStatus(t.Context()) != dialect.TxUnknown || !l.Alive() {
@@ -187,10 +187,10 @@ func TestStatusAndOutcomeComeFromTheConnection(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	if _, err := l.run(ctx, "SELECT pg_sleep(30)"); l.Settled(err) || hidden.Settled(err) || l.Alive() || l.TxStatus(ctx) != dialect.TxUnknown {
+	if _, err := l.Run(ctx, "SELECT pg_sleep(30)"); l.Settled(err) || hidden.Settled(err) || l.Alive() || l.TxStatus(ctx) != dialect.TxUnknown {
 		t.Errorf("a statement abandoned with %v counts as over", err)
 	}
-	if _, err := l.run(t.Context(), "SELECT 1"); !l.Settled(err) {
+	if _, err := l.Run(t.Context(), "SELECT 1"); !l.Settled(err) {
 		t.Errorf("a statement never sent, with %v, is not settled", err)
 	}
 }
