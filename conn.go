@@ -1,15 +1,14 @@
 package cachedsql
 
 import (
-	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
 
-	"github.com/cachedsql/cachedsql/internal/connection"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/lookup"
-	"github.com/cachedsql/cachedsql/invalidate"
+	"github.com/cachedsql/cachedsql/internal/engine"
+	"github.com/cachedsql/cachedsql/internal/inner"
+	"github.com/cachedsql/cachedsql/internal/resultset"
 )
 
 var _ interface {
@@ -24,42 +23,67 @@ var _ interface {
 	driver.Validator
 } = (*conn)(nil)
 
-// A conn is what database/sql pools. It never calls a conn, its statements or its rows from two goroutines at once.
+// A conn is what database/sql pools. It hands each statement to the engine, along with a function that sends it to
+// the inner driver. database/sql never calls a conn, its statements or its rows from two goroutines at once.
 type conn struct {
 	cache  *Cache
-	live   *connection.Conn
+	engine *engine.Conn
+	inner  *inner.Conn
+	copier resultset.Copier
 	closed bool
-
-	// These are reused from call to call.
-	key  []byte
-	rows replayer
 }
 
-// A call is one statement on its way through a conn. Its search has the hints and the shape of any statement, and
-// the rest only for a query that may be cached.
-type call struct {
-	connection.Call
-	search lookup.Search
-}
-
-func (q *call) start(ctx context.Context) *call {
-	q.Now = invalidate.Now()
-	q.search.Now = q.Now
-	q.search.Hints.Load(ctx)
-	return q
-}
-
-// standIn returns a call to be judged by its text, while the driver sends something else or nothing. It has no hints.
-func standIn(text string) *call {
-	return (&call{Call: connection.Call{Text: text}}).start(context.Background())
+func (c *Cache) connect(ctx context.Context) (*conn, error) {
+	innerConn := c.inner.NewConn()
+	engineConn, err := c.engine.Connect(ctx, innerConn)
+	if err != nil {
+		return nil, err
+	}
+	return &conn{cache: c, engine: engineConn, inner: innerConn}, nil
 }
 
 func (c *conn) QueryContext(ctx context.Context, text string, args []driver.NamedValue) (driver.Rows, error) {
-	return c.query(ctx, &call{Call: connection.Call{Text: text, Args: args}})
+	return c.query(ctx, engine.Request{Text: text, Args: args}, c.inner)
 }
 
 func (c *conn) ExecContext(ctx context.Context, text string, args []driver.NamedValue) (driver.Result, error) {
-	return c.exec(ctx, &call{Call: connection.Call{Text: text, Args: args}})
+	return c.exec(ctx, engine.Request{Text: text, Args: args}, c.inner)
+}
+
+// query is every Query, direct or prepared. The read flow is in internal/engine/read.go.
+func (c *conn) query(ctx context.Context, req engine.Request, sender inner.Sender) (driver.Rows, error) {
+	var fromDatabase driver.Rows
+	load := func(limit engine.Limit, closed func(error)) (engine.Loaded, error) {
+		rows, err := sender.Query(ctx, req.Text, req.Args)
+		if err != nil {
+			return engine.Loaded{}, err
+		}
+		rows.OnClose(closed)
+		var loaded engine.Loaded
+		if limit != (engine.Limit{}) {
+			loaded = rows.ReadAhead(limit)
+		}
+		fromDatabase = c.rowsAfter(loaded, rows)
+		return loaded, nil
+	}
+
+	hit, err := c.engine.Read(ctx, req, load)
+	switch {
+	case err != nil:
+		return nil, err
+	case hit != nil:
+		return c.newReplay(hit).asRows(), nil
+	}
+	return fromDatabase, nil
+}
+
+// exec is every Exec, direct or prepared. The write flow is in internal/engine/write.go.
+func (c *conn) exec(ctx context.Context, req engine.Request, sender inner.Sender) (result driver.Result, err error) {
+	err = c.engine.Write(ctx, req, func() (err error) {
+		result, err = sender.Exec(ctx, req.Text, req.Args)
+		return err
+	})
+	return result, err
 }
 
 // Exec is how go-sql-driver/mysql tells users of Conn.Raw to get the results of several statements.
@@ -67,17 +91,17 @@ func (c *conn) Exec(text string, args []driver.Value) (driver.Result, error) {
 	return c.ExecContext(context.Background(), text, dialect.Named(args))
 }
 
-func (c *conn) CheckNamedValue(arg *driver.NamedValue) error { return c.live.CheckNamedValue(arg) }
-func (c *conn) Ping(ctx context.Context) error               { return c.live.Ping(ctx) }
-func (c *conn) ResetSession(ctx context.Context) error       { return c.live.ResetSession(ctx) }
-func (c *conn) IsValid() bool                                { return c.live.IsValid() }
+func (c *conn) CheckNamedValue(arg *driver.NamedValue) error { return c.inner.CheckNamedValue(arg) }
+func (c *conn) Ping(ctx context.Context) error               { return c.engine.Ping(ctx) }
+func (c *conn) ResetSession(ctx context.Context) error       { return c.engine.Reset(ctx) }
+func (c *conn) IsValid() bool                                { return c.engine.IsValid() }
 
 func (c *conn) Close() error {
 	if c.closed {
 		return nil
 	}
 	c.closed = true
-	return cmp.Or(c.live.Close(), c.cache.release())
+	return c.engine.Close()
 }
 
 // Unwrap returns the inner driver's connection from the one that [database/sql.Conn.Raw] hands out. The cache
@@ -88,15 +112,14 @@ func Unwrap(driverConn any) (driver.Conn, error) {
 	if !ok {
 		return nil, errors.New("cachedsql: Unwrap needs a connection of a caching driver")
 	}
-	x, err := c.begin(context.Background(), standIn(connection.Anything), "")
-	if err != nil {
+	if err := c.engine.Lend(context.Background()); err != nil {
 		return nil, err
 	}
-	return x.Lend(), nil
+	return c.inner.Unwrap(), nil
 }
 
 // Unwrap is for libraries that look for this method. It returns nil where the function Unwrap fails.
 func (c *conn) Unwrap() driver.Conn {
-	inner, _ := Unwrap(c)
-	return inner
+	unwrapped, _ := Unwrap(c)
+	return unwrapped
 }

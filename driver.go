@@ -7,7 +7,6 @@ import (
 	"io"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/fault"
 	"github.com/cachedsql/cachedsql/internal/feed"
 )
 
@@ -35,7 +34,7 @@ func (d *Driver) Open(dsn string) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer c.cache.close() // The connection keeps it going.
+	defer c.Close() // The connection keeps it going.
 	return c.Connect(context.Background())
 }
 
@@ -78,7 +77,7 @@ func (d *Driver) connector(inner driver.Connector, identity string, opts Options
 	if err := opts.complete(); err != nil {
 		return nil, err
 	}
-	return &Connector{&Cache{dialect: d.dialect, inner: inner, identity: identity, opts: opts, faults: fault.NewLog(opts.Logger)}}, nil
+	return &Connector{newCache(d.dialect, inner, identity, opts)}, nil
 }
 
 // Connector makes connections that share one Cache.
@@ -102,11 +101,11 @@ func (c *Connector) Connect(ctx context.Context) (driver.Conn, error) {
 
 // Close is called by [database/sql.DB.Close]. Connections still in use keep invalidating, and the last of them
 // to close frees the cache.
-func (c *Connector) Close() error { return c.cache.close() }
+func (c *Connector) Close() error { return c.cache.engine.Close() }
 
 func init() {
 	feed.TargetOf = func(connector driver.Connector) feed.Target {
 		c := connector.(*Connector).cache
-		return feed.Target{Dialect: c.dialect, Inner: c.inner, Logger: c.opts.Logger, Prefix: c.opts.Prefix, Redis: c.opts.redisClient()}
+		return feed.Target{Dialect: c.dialect, Inner: c.plain, Logger: c.opts.Logger, Prefix: c.opts.Prefix, Redis: c.opts.redisClient()}
 	}
 }

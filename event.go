@@ -3,7 +3,7 @@ package cachedsql
 import (
 	"context"
 
-	"github.com/cachedsql/cachedsql/internal/lookup"
+	"github.com/cachedsql/cachedsql/internal/engine"
 	"github.com/cachedsql/cachedsql/internal/usage"
 )
 
@@ -40,36 +40,17 @@ type Event struct {
 	Shape string
 }
 
+func eventOf(e engine.Event) Event { return Event{Outcome(e.Outcome), string(e.Reason), e.Shape} }
+
 // WithObserver has observe called, in the caller's goroutine, for each read or write under the context.
 func WithObserver(ctx context.Context, observe func(Event)) context.Context {
-	return lookup.WithHints(ctx, func(h *lookup.Hints) {
+	return changeHints(ctx, func(h *engine.Hints) {
 		outer := h.Observe
-		h.Observe = func(outcome usage.Counter, reason, shape string) {
+		h.Observe = func(e engine.Event) {
 			if outer != nil {
-				outer(outcome, reason, shape)
+				outer(e)
 			}
-			observe(Event{Outcome(outcome), reason, shape})
+			observe(eventOf(e))
 		}
 	})
-}
-
-func (c *Cache) report(ctx context.Context, s *lookup.Search, outcome usage.Counter, reason string) {
-	if s.Hints.Background {
-		if outcome == usage.Miss {
-			s.Shape.Count(usage.Reload)
-		}
-		return
-	}
-	switch s.Shape.Count(outcome); outcome {
-	case usage.Bypass:
-		s.Shape.Bypassed(reason)
-	case usage.Miss:
-		s.Missed()
-	}
-	if c.opts.Observe != nil {
-		c.opts.Observe(ctx, Event{Outcome(outcome), reason, s.Shape.Text})
-	}
-	if s.Hints.Observe != nil {
-		s.Hints.Observe(outcome, reason, s.Shape.Text)
-	}
 }

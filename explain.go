@@ -10,9 +10,7 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/bypass"
-	"github.com/cachedsql/cachedsql/internal/plan"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
-	"github.com/cachedsql/cachedsql/internal/usage"
+	"github.com/cachedsql/cachedsql/internal/engine"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
@@ -48,50 +46,47 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (*Explan
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = cn.Close() }() // It has run none of the user's statements.
-	switch s := cn.live.Session(); {
-	case s == nil:
-		return nil, errors.New("cachedsql: cannot explain, because the session could not be read")
-	case s.Private:
-		return nil, errors.New("cachedsql: cannot explain, because each connection has a database of its own; use WithObserver")
+	defer cn.Close()
+	converted, err := cn.convert(args)
+	if err != nil {
+		return nil, err
+	}
+	found, err := cn.engine.Explain(ctx, engine.Request{Text: query, Args: converted})
+	if err != nil {
+		return nil, err
 	}
 
-	q := standIn(query).start(ctx)
-	if q.Args, err = cn.convert(args); err != nil {
-		return nil, err
+	x := &Explanation{Shape: found.Shape, Cached: found.Reason == bypass.None, Reason: string(found.Reason), Advice: found.Warnings}
+	if x.Cached {
+		x.explainCached(found)
+	} else {
+		x.explainUncached(found)
 	}
-	if err := cn.live.UnderstandQuery(ctx, &q.Call, true); err != nil {
-		return nil, err
-	}
-	x := &Explanation{Shape: q.Statement.Shape, Reason: cn.admit(ctx, q)}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	change, env := cn.live.Change(ctx, &q.Call), &cn.live.Session().Env
-	describe := func(d plan.Description) []Tag {
-		if len(args) == 0 && hasPlaceholder(q.Statement.Statement) {
-			d.Advice = []string{"Give an argument for each placeholder. Without them, these tags may be wider than the real ones."}
-		}
-		return x.take(d)
-	}
-	x.Advice = q.Plan.Warnings()
+	return x, nil
+}
 
-	if x.Cached = x.Reason == ""; x.Cached {
-		x.TTL, x.DependsOn = q.search.TTL, describe(q.Plan.DescribeRead(q.Args, env))
-		x.adviseFromExperience(q.search.Shape)
-		return x, nil
+func (x *Explanation) explainCached(found *engine.Explanation) {
+	x.TTL = found.TTL
+	x.DependsOn = x.describeTags(found)
+	if found.Usage.Oversized() {
+		x.Advice = append(x.Advice, "Its last result was too large to store. Ask for fewer rows, or raise cache_max_result.")
 	}
-	text := bypass.Reason(x.Reason).Explain()
-	if q.Statement.Kind == sqltext.Write {
-		text = bypass.Explanation{Why: "It changes rows."}
+	if found.Usage.Selective() {
+		x.Advice = append(x.Advice, bypass.RarelyRepeated.Explain().String())
 	}
-	if x.Why = text.Why; text.Advice != "" {
-		x.Advice = append(x.Advice, text.Advice)
+}
+
+func (x *Explanation) explainUncached(found *engine.Explanation) {
+	if found.IsWrite {
+		x.Why = "It changes rows."
+	} else {
+		explanation := found.Reason.Explain()
+		x.Why = explanation.Why
+		x.Advice = append(x.Advice, explanation.Advice)
 	}
-	switch change.Reach {
-	case invalidate.Nothing:
+	switch found.Scope {
 	case invalidate.Tagged:
-		x.Invalidates = describe(q.Plan.DescribeWrite(change.Tags, q.Args, env))
+		x.Invalidates = x.describeTags(found)
 	case invalidate.AllRows:
 		x.Invalidates = []Tag{{Grain: "database", Change: "any row of any table may change"}}
 		if len(x.Advice) == 0 {
@@ -101,15 +96,20 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (*Explan
 	case invalidate.Schema:
 		x.Invalidates = []Tag{{Grain: "database", Change: "any row of any table may change, and so may the schema"}}
 	}
-	return x, nil
 }
 
-func hasPlaceholder(st *sqltext.Statement) bool {
-	for lexer := sqltext.NewLexer(st.Text, st.Syntax); ; {
-		if kind := lexer.Next().Kind; kind == sqltext.Param || kind == sqltext.End {
-			return kind == sqltext.Param
-		}
+// describeTags returns the statement's tags, and adds the advice on making them narrower.
+func (x *Explanation) describeTags(found *engine.Explanation) []Tag {
+	if found.LacksArgs {
+		x.Advice = append(x.Advice, "Give an argument for each placeholder. Without them, these tags may be wider than the real ones.")
+	} else {
+		x.Advice = append(x.Advice, found.Tags.Advice...)
 	}
+	tags := make([]Tag, len(found.Tags.Labels))
+	for i, label := range found.Tags.Labels {
+		tags[i] = Tag{qualified(label.Table), string(label.Grain), label.Change}
+	}
+	return tags
 }
 
 // convert does to arguments what database/sql does before it calls a driver.
@@ -131,26 +131,6 @@ func (c *conn) convert(args []any) ([]driver.NamedValue, error) {
 		}
 	}
 	return converted, nil
-}
-
-// take keeps a description's advice and returns its tags.
-func (x *Explanation) take(d plan.Description) []Tag {
-	x.Advice = append(x.Advice, d.Advice...)
-	tags := make([]Tag, len(d.Labels))
-	for i, label := range d.Labels {
-		tags[i] = Tag{qualified(label.Table), string(label.Grain), label.Change}
-	}
-	return tags
-}
-
-func (x *Explanation) adviseFromExperience(s *usage.Shape) {
-	if !s.Storable() {
-		x.Advice = append(x.Advice, "Its last result was too large to store. Ask for fewer rows, or raise cache_max_result.")
-	}
-	if s.Thrifty() {
-		text := bypass.Reason("rarely repeated").Explain()
-		x.Advice = append(x.Advice, text.Why+" "+text.Advice)
-	}
 }
 
 // String lays the explanation out for a terminal.

@@ -5,46 +5,67 @@ import (
 	"database/sql/driver"
 	"encoding/binary"
 	"encoding/hex"
-	"hash/maphash"
 	"math"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 )
 
 // longestArgs bounds the arguments of a cached query, in bytes.
 const longestArgs = 256 << 10
 
-// seed is for the hashes that stay in the process.
-var seed = maphash.MakeSeed()
+// keys names entries, for the engine. Keys in the shared tier are part of the stored format.
+type keys struct {
+	dialect dialect.Dialect
+	prefix  string
+}
 
-// appendArgs appends an exact form of all that tells one run of a statement from another. Each part has its
-// type and length, so that no two lists run together. It returns a reason if the query cannot be cached.
-func appendArgs(key []byte, d dialect.Dialect, q *call) (_ []byte, bypass string) {
+// AppendArgs appends an exact form of all that tells one run of a query from another. Each part has its type and
+// length, so that no two lists run together.
+func (k *keys) AppendArgs(key []byte, scope string, prepared bool, args []driver.NamedValue) ([]byte, bypass.Reason) {
 	// MySQL rounds a FLOAT in its text protocol, but not for a prepared statement.
 	protocol := byte('q')
-	if q.Prepared != nil {
+	if prepared {
 		protocol = 'p'
 	}
-	key = appendText(key, protocol, q.search.Hints.Scope)
+	key = appendText(key, protocol, scope)
 
-	for i := range q.Args {
-		arg := &q.Args[i]
+	for i := range args {
+		arg := &args[i]
 		if arg.Name != "" {
 			key = appendText(key, '=', arg.Name)
 		}
-		if readsClock(d, arg.Value) {
-			return key, "clock"
+		if readsClock(k.dialect, arg.Value) {
+			return key, bypass.Clock
 		}
 		var ok bool
-		if key, ok = appendValue(key, d, arg.Value); !ok {
-			return key, "argument type"
+		key, ok = appendValue(key, k.dialect, arg.Value)
+		if !ok {
+			return key, bypass.ArgumentType
 		}
 		if len(key) > longestArgs {
-			return nil, "long arguments"
+			return nil, bypass.LongArguments
 		}
 	}
-	return key, ""
+	return key, bypass.None
+}
+
+// Fragment returns what stands for the arguments of a value of Fetch.
+func (*keys) Fragment(scope, name string) []byte {
+	key := make([]byte, 0, len(scope)+len(name)+8)
+	key = appendText(key, 'f', scope)
+	return appendText(key, 'k', name)
+}
+
+// Shared names an entry in the shared tier.
+func (k *keys) Shared(epoch uint64, identity, query string, args []byte) string {
+	parts := make([]byte, 0, 512)
+	parts = appendNumber(parts, 'e', epoch)
+	parts = appendText(parts, 'i', identity)
+	parts = appendText(parts, 'q', query)
+	sum := sha1.Sum(append(parts, args...)) //nolint:gosec // See the import.
+	return k.prefix + ":" + hex.EncodeToString(sum[:])
 }
 
 func readsClock(d dialect.Dialect, value driver.Value) bool {
@@ -95,25 +116,4 @@ func appendNumber(key []byte, kind byte, n uint64) []byte {
 
 func appendText[T string | []byte](key []byte, kind byte, text T) []byte {
 	return append(binary.AppendUvarint(append(key, kind), uint64(len(text))), text...)
-}
-
-// memoryKey finds an entry in the process, where the parts themselves are then compared.
-func memoryKey(statementHash uint64, args []byte) uint64 {
-	return statementHash ^ maphash.Bytes(seed, args)
-}
-
-// fragmentKey returns what stands for the arguments of a value of Fetch, and its memoryKey.
-func fragmentKey(identity, scope, name string) (key []byte, hash uint64) {
-	key = appendText(appendText(make([]byte, 0, len(scope)+len(name)+8), 'f', scope), 'k', name)
-	return key, memoryKey(maphash.String(seed, identity), key)
-}
-
-// sharedKey names an entry in the shared tier.
-func (c *Cache) sharedKey(epoch uint64, identity, query string, key []byte) string {
-	parts := make([]byte, 0, 512)
-	parts = appendNumber(parts, 'e', epoch)
-	parts = appendText(parts, 'i', identity)
-	parts = appendText(parts, 'q', query)
-	sum := sha1.Sum(append(parts, key...)) //nolint:gosec // See the import.
-	return string(hex.AppendEncode(append(append(parts[:0], c.opts.Prefix...), ':'), sum[:]))
 }

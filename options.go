@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/engine"
 	"github.com/cachedsql/cachedsql/internal/redisclient"
 	"github.com/cachedsql/cachedsql/store"
 )
@@ -22,13 +23,13 @@ type Mode string
 // The values of [Options.Mode].
 const (
 	// ModeAuto caches every SELECT that is safe.
-	ModeAuto Mode = "auto"
+	ModeAuto = Mode(engine.ModeAuto)
 	// ModeHinted caches only those of them that have a hint.
-	ModeHinted Mode = "hinted"
+	ModeHinted = Mode(engine.ModeHinted)
 	// ModeOff caches nothing.
-	ModeOff Mode = "off"
+	ModeOff = Mode(engine.ModeOff)
 	// ModeShadow always answers from the database, and counts the hits and differences that ModeAuto would have had.
-	ModeShadow Mode = "shadow"
+	ModeShadow = Mode(engine.ModeShadow)
 )
 
 // Options configure a cache. The zero value is safe. A DSN parameter, named in brackets, overrides its field.
@@ -68,7 +69,7 @@ type Options struct {
 	// that this account cannot see. It matters on MySQL, which hides them from most accounts.
 	NoHiddenTriggers bool
 	// NoPolling [cache_no_polling] stops looking in the server's statistics and catalog for writes and DDL that
-	// went round the driver. Set it where a follower reports them, or where there are none.
+	// bypassed the driver. Set it where a follower reports them, or where there are none.
 	NoPolling bool
 	// Identity lets wrapped connectors share entries through Redis: give the same value to those whose
 	// driver options and hooks are the same. Without it they share only invalidations.

@@ -6,6 +6,8 @@ import (
 	"reflect"
 
 	"github.com/cachedsql/cachedsql/codec"
+	"github.com/cachedsql/cachedsql/internal/engine"
+	"github.com/cachedsql/cachedsql/internal/inner"
 )
 
 type describedRows interface {
@@ -25,100 +27,73 @@ type replay struct {
 	result *codec.Result
 	// next indexes the first cell of the next row.
 	next int
-	// names is what Columns gives, and asked counts its calls.
+	// names is made by the first call of Columns.
 	names []string
-	asked int
-	// failure, if it is set, was met by reading ahead, and follows the last row.
-	failure *failure
+	// failed is set if reading ahead met an error, which the caller gets where the inner driver would have given it.
+	failed *inner.Rows
 }
 
-// A replayer has what the replays of one connection share.
-type replayer struct {
-	spare  *replay
-	copier codec.Copier
-	// unseen has, by their length, lists of names that only database/sql has had. It asks once, to count them.
-	unseen [8][]string
-}
+func (c *conn) newReplay(result *codec.Result) *replay { return &replay{conn: c, result: result} }
 
-// A failure has the errors that inner rows have given.
-type failure struct {
-	// next came from the inner Next, and closing from the inner Close.
-	next, closing error
-}
-
-func (c *conn) replay(result *codec.Result, f *failure) driver.Rows {
-	r := c.rows.spare
-	if r == nil {
-		r = &replay{}
+// rowsAfter returns the caller's rows, once some, all or none of the inner ones have been read ahead.
+func (c *conn) rowsAfter(loaded engine.Loaded, rows *inner.Rows) driver.Rows {
+	if loaded.Result == nil {
+		return &stream{inner: rows}
 	}
-	c.rows.spare, *r = nil, replay{conn: c, result: result, failure: f}
-	return r.asRows()
+	ahead := c.newReplay(loaded.Result)
+	if loaded.Truncated {
+		return &stream{inner: rows, ahead: ahead}
+	}
+	if loaded.Err != nil {
+		ahead.failed = rows
+	}
+	return ahead.asRows()
 }
 
 func (r *replay) Columns() []string {
-	if r.asked++; r.asked > 1 {
-		return r.names
-	}
-	columns := r.result.Columns
-	unseen := &r.conn.rows.unseen[len(columns)%len(r.conn.rows.unseen)]
-	// A list is never written to again, in case a wrapping driver has kept it.
-	if r.names, *unseen = *unseen, nil; !named(columns, r.names) {
-		r.names = make([]string, len(columns))
-		for i := range columns {
-			r.names[i] = columns[i].Name
+	if r.names == nil {
+		r.names = make([]string, len(r.result.Columns))
+		for i := range r.names {
+			r.names[i] = r.result.Columns[i].Name
 		}
 	}
 	return r.names
 }
 
-func named(columns []codec.Column, names []string) bool {
-	for i := range min(len(columns), len(names)) {
-		if columns[i].Name != names[i] {
-			return false
-		}
-	}
-	return len(columns) == len(names)
-}
+func (r *replay) exhausted() bool { return r.next == len(r.result.Cells) }
 
 // advance returns the cells of the next row, which are not the caller's to change.
 func (r *replay) advance() ([]driver.Value, error) {
-	cells := r.result.Cells
-	if r.next < len(cells) {
+	if !r.exhausted() {
 		start := r.next
 		r.next += len(r.result.Columns)
-		return cells[start:r.next], nil
+		return r.result.Cells[start:r.next], nil
 	}
-	if f := r.failure; f != nil && f.next != nil {
-		err := f.next
-		f.next = nil
-		return nil, err
+	if r.failed != nil {
+		if err := r.failed.TakeReadError(); err != nil {
+			return nil, err
+		}
 	}
 	return nil, io.EOF
 }
 
 func (r *replay) Next(dest []driver.Value) error {
 	row, err := r.advance()
-	r.conn.rows.copier.Row(dest, row)
+	r.conn.copier.Row(dest, row)
 	return err
 }
 
 func (r *replay) Close() error {
-	c, f := r.conn, r.failure
-	if c == nil {
+	failed := r.failed
+	r.failed = nil
+	if failed == nil {
 		return nil
 	}
-	if r.asked == 1 && r.next > 0 {
-		c.rows.unseen[len(r.names)%len(c.rows.unseen)] = r.names
+	// Some drivers read the rest of the rows as they close them, and so meet an error that the caller has not reached.
+	if err := failed.TakeReadError(); err != nil && r.conn.cache.dialect.Traits().CloseDrains {
+		return err
 	}
-	// database/sql does not touch rows that it has closed, so the next hit can have these.
-	c.rows.spare, *r = r, replay{}
-	switch {
-	case f == nil:
-		return nil
-	case f.next != nil && c.cache.source.Traits.CloseDrains:
-		return f.next
-	}
-	return f.closing
+	return failed.CloseError()
 }
 
 func (r *replay) ColumnTypeDatabaseTypeName(i int) string { return r.result.Columns[i].DatabaseType }

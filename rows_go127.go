@@ -38,14 +38,9 @@ func (r scanningReplay) ScanColumn(scanCtx driver.ScanContext, i int, dest any) 
 			value = bytes.Clone(b)
 		}
 	}
-	c := r.conn
-	if scanner := c.cache.scanner; scanner != nil && scanner.Native(dest) {
-		return scanner.Scan(func(dial bool) (_ dialect.Link, err error) {
-			if dial {
-				err = c.live.Wake(context.Background())
-			}
-			return c.live.Link(), err
-		}, &r.result.Columns[i], value, dest)
+	if scanner, ok := r.conn.cache.dialect.(dialect.Scanner); ok && scanner.Native(dest) {
+		link := func(dial bool) (dialect.Link, error) { return r.conn.engine.Link(context.Background(), dial) }
+		return scanner.Scan(link, &r.result.Columns[i], value, dest)
 	}
 	return sql.ConvertAssign(scanCtx, dest, value)
 }
@@ -54,11 +49,11 @@ func (s *stream) NextRow() error {
 	if s.replaying() {
 		return scanningReplay{s.ahead}.NextRow()
 	}
-	if scanner, ok := s.inner.(driver.RowsColumnScanner); ok {
-		return s.note(scanner.NextRow())
+	if scanner, ok := s.inner.Driver.(driver.RowsColumnScanner); ok {
+		return s.inner.Moved(scanner.NextRow())
 	}
 	if s.row == nil {
-		s.row = make([]driver.Value, len(s.inner.Columns()))
+		s.row = make([]driver.Value, len(s.Columns()))
 	}
 	return s.Next(s.row)
 }
@@ -67,7 +62,7 @@ func (s *stream) ScanColumn(scanCtx driver.ScanContext, i int, dest any) error {
 	if s.ahead != nil {
 		return scanningReplay{s.ahead}.ScanColumn(scanCtx, i, dest)
 	}
-	if scanner, ok := s.inner.(driver.RowsColumnScanner); ok {
+	if scanner, ok := s.inner.Driver.(driver.RowsColumnScanner); ok {
 		return scanner.ScanColumn(scanCtx, i, dest)
 	}
 	return sql.ConvertAssign(scanCtx, dest, s.row[i])

@@ -57,16 +57,10 @@ type StatementStats struct {
 
 // Stats returns the cache's totals.
 func (c *Cache) Stats() Stats {
-	stats := Stats{Faults: c.faults.Count()}
-	for _, s := range c.shapes.List() {
+	totals := c.engine.Totals()
+	stats := Stats{WriteWait: totals.WriteWait, Faults: totals.Faults, Entries: totals.Entries, Bytes: totals.Bytes}
+	for _, s := range c.engine.Shapes().List() {
 		stats.add(countsOf(s.Tally()))
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.source != nil {
-		stats.Faults += c.source.LogFaults() + c.tiers.StoreFaults()
-		stats.WriteWait = c.source.WriteWait()
-		stats.Entries, stats.Bytes = c.tiers.InMemory()
 	}
 	return stats
 }
@@ -74,9 +68,9 @@ func (c *Cache) Stats() Stats {
 // StatementStats returns the counts for each shape of statement that has run, busiest first.
 func (c *Cache) StatementStats() []StatementStats {
 	var all []StatementStats
-	for _, s := range c.shapes.List() {
+	for _, s := range c.engine.Shapes().List() {
 		tally := s.Tally()
-		stats := StatementStats{Shape: s.Text, Counts: countsOf(tally), VoidedBy: tally.VoidedBy}
+		stats := StatementStats{Shape: s.Text, Counts: countsOf(tally), VoidedBy: tally.Causes}
 		for _, table := range tally.Tables {
 			stats.Tables = append(stats.Tables, qualified(table))
 		}
@@ -108,7 +102,7 @@ func countsOf(t usage.Tally) Counts {
 	return Counts{
 		Hits:       n[usage.MemoryHit] + n[usage.SharedHit] + n[usage.StaleHit],
 		MemoryHits: n[usage.MemoryHit], SharedHits: n[usage.SharedHit], StaleHits: n[usage.StaleHit],
-		Misses: n[usage.Miss], Voided: sum(t.VoidedBy), Bypasses: sum(t.Bypasses), BypassReasons: t.Bypasses,
+		Misses: n[usage.Miss], Voided: sum(t.Causes), Bypasses: sum(t.Bypasses), BypassReasons: t.Bypasses,
 		Writes: n[usage.Write], TableWrites: n[usage.TableWrite], WideWrites: n[usage.WideWrite],
 		Reloads: n[usage.Reload], Verified: n[usage.Verified], Differences: n[usage.Difference], Saved: t.Saved,
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/DATA-DOG/go-sqlmock"
 
-	"github.com/cachedsql/cachedsql/internal/lookup"
 	"github.com/cachedsql/cachedsql/internal/usage"
 )
 
@@ -17,7 +16,7 @@ func TestShapesAreBoundedAndNoneIsLostFromTheTotal(t *testing.T) {
 	db, mock := mocked(t, Options{})
 	cache, _ := From(db)
 	for i := range usage.MostShapes {
-		cache.shapes.Named(fmt.Sprint(i)).Count(usage.Miss)
+		cache.engine.Shapes().Named(fmt.Sprint(i)).Count(usage.Miss)
 	}
 	mock.ExpectQuery(names).WillReturnRows(column("a"))
 	expect(t.Context(), t, db, "a", names)
@@ -29,7 +28,7 @@ func TestShapesAreBoundedAndNoneIsLostFromTheTotal(t *testing.T) {
 	}
 }
 
-// BenchmarkStatsShare times all that a hit does for statistics against the cheapest whole hit: one column of one
+// BenchmarkStatsShare times the counting that a hit does for statistics against the cheapest whole hit: one column of one
 // row, with no file or log to check.
 func BenchmarkStatsShare(b *testing.B) {
 	dsn := fmt.Sprint(b.Name(), time.Now())
@@ -47,8 +46,7 @@ func BenchmarkStatsShare(b *testing.B) {
 	mock.ExpectQuery(names).WillReturnRows(column("a")) // So a second miss fails.
 
 	const batch = 1000
-	ctx, cache := context.Background(), connector.Cache()
-	s := &lookup.Search{Shape: new(usage.Shape)}
+	ctx, shape := context.Background(), new(usage.Shape)
 	// The fastest batch of each is the one that was least disturbed.
 	hit, counting := time.Hour, time.Hour
 	for b.Loop() {
@@ -61,9 +59,7 @@ func BenchmarkStatsShare(b *testing.B) {
 		}
 		between := time.Now()
 		for range batch {
-			if cache.report(ctx, s, usage.MemoryHit, ""); cache.verifies(s) {
-				b.Fatal("a hit was verified")
-			}
+			shape.Count(usage.MemoryHit)
 		}
 		hit, counting = min(hit, between.Sub(began)), min(counting, time.Since(between))
 	}

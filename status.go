@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cachedsql/cachedsql/internal/backend"
 	"github.com/cachedsql/cachedsql/internal/bypass"
+	"github.com/cachedsql/cachedsql/internal/engine"
 )
 
 // Status is the state of what the processes on a database share.
@@ -52,61 +52,54 @@ type RedisStatus struct {
 // Status asks Redis and, on a connection opened for the purpose, the database. It fails if the database is out of
 // reach; trouble with Redis is among the Problems.
 func (c *Cache) Status(ctx context.Context) (*Status, error) {
-	s, err := c.hold(ctx)
+	state, err := c.engine.Status(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer c.letGo(s.DB)
-	status, err := c.status(ctx, s.DB)
-	if err == nil && s.Unsafe != "" {
-		text := bypass.Reason(s.WhyUnsafe()).Explain()
-		status.Problems = append(status.Problems, text.Why+" "+text.Advice)
-	}
-	return status, err
-}
-
-func (c *Cache) status(ctx context.Context, db *backend.Database) (*Status, error) {
-	log, err := db.Tracker.Status(ctx)
-	if err != nil {
-		return nil, err
-	}
+	log := &state.Log
 	s := &Status{
-		Mode: c.opts.Mode, Log: "process", Position: log.Head.Position, Processes: log.Processes,
-		OpenWrites: log.Opens, OldestWrite: log.Oldest, HeldTables: log.Standing,
+		Problems: c.problems(&state), Mode: c.opts.Mode, Position: log.Head.Position, Processes: log.Processes,
+		OpenWrites: log.Opens, OldestWrite: log.Oldest, HeldTables: log.Standing, Fence: state.Fence, Owned: state.Owned,
 	}
 	if log.Err == nil {
 		s.Epoch = fmt.Sprintf("%016x", log.Head.Epoch)
 	}
-	if c.source.Traits.Embedded {
-		s.Log, s.Processes = "embedded", 1
-		return s, nil
-	}
-	if s.Fence, s.Owned, err = db.Locks(ctx); err != nil {
-		return nil, fmt.Errorf("cachedsql: asking the database for its locks: %w", err)
-	}
-
-	problem := func(is bool, text string) {
-		if is {
-			s.Problems = append(s.Problems, text)
+	switch {
+	case state.Embedded:
+		s.Log = "embedded"
+		s.Processes = 1
+	case state.HasRedis:
+		s.Log = "redis"
+		if server := log.Server; log.Err == nil {
+			s.Redis = &RedisStatus{server.Version, log.RoundTrip, server.Policy, server.UsedBytes, server.MaxBytes, server.Evicted, server.Denied}
 		}
-	}
-	if log.Err != nil && (!log.Owned || !c.opts.Guest) {
-		problem(true, fmt.Sprintf("Nothing is cached: %s (%v).", log.Advice, log.Err))
-	}
-	problem(s.Fence, "Nothing is cached while the fence is up: a process that has no cache_redis, or cannot reach it, is writing. Its own log says which.")
-	// A new log's grace is over before anyone could act on it.
-	problem(!s.Fence && log.Settling > time.Second/4, "Caching resumes in a few seconds: the log was lost, or the fence has just been up.")
-	if c.source.Redis == nil {
-		if s.Owned {
+	default:
+		s.Log = "process"
+		if state.Owned {
 			s.Processes = 1
 		}
-		return s, nil
-	}
-
-	problem(s.Owned, "A process without cache_redis is caching this database, and misses the writes of all others. Give it the same cache_redis.")
-	if s.Log = "redis"; log.Err == nil {
-		server := log.Server
-		s.Redis = &RedisStatus{server.Version, log.RoundTrip, server.Policy, server.UsedBytes, server.MaxBytes, server.Evicted, server.Denied}
 	}
 	return s, nil
+}
+
+func (c *Cache) problems(state *engine.Status) (problems []string) {
+	log := &state.Log
+	// A guest leaves the owner lock to the application, so it is no problem that someone else has it.
+	guestOfOwner := log.Owned && c.opts.Guest
+	if log.Err != nil && !guestOfOwner {
+		problems = append(problems, fmt.Sprintf("Nothing is cached: %s (%v).", log.Advice, log.Err))
+	}
+	switch {
+	case state.Fence:
+		problems = append(problems, "Nothing is cached while the fence is up: a process that has no cache_redis, or cannot reach it, is writing. Its own log says which.")
+	case log.Settling > time.Second/4: // A new log's short pause is over before anyone could act on it.
+		problems = append(problems, "Caching resumes in a few seconds: the log was lost, or the fence has just been up.")
+	}
+	if state.HasRedis && state.Owned {
+		problems = append(problems, "A process without cache_redis is caching this database, and misses the writes of all others. Give it the same cache_redis.")
+	}
+	if state.Unsafe != bypass.None {
+		problems = append(problems, state.Unsafe.Explain().String())
+	}
+	return problems
 }

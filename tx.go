@@ -2,38 +2,43 @@ package cachedsql
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
+
+	"github.com/cachedsql/cachedsql/internal/session"
 )
 
 type tx struct {
 	conn  *conn
 	inner driver.Tx
-	ctx   context.Context
+	// ctx is that of BeginTx, since Commit is given none.
+	ctx context.Context
 }
 
 func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
-	// On MySQL this commits what went before.
-	x, err := c.begin(ctx, standIn("BEGIN"), "")
+	level := session.OtherIsolation
+	switch sql.IsolationLevel(opts.Isolation) {
+	case sql.LevelDefault:
+		level = session.DefaultIsolation
+	case sql.LevelReadCommitted:
+		level = session.ReadCommitted
+	}
+	t := &tx{conn: c, ctx: ctx}
+	err := c.engine.Begin(ctx, level, func() (err error) {
+		t.inner, err = c.inner.BeginTx(ctx, opts)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	inner, err := x.Begin(ctx, opts)
-	if err != nil {
-		return nil, err
-	}
-	return &tx{c, inner, ctx}, nil
+	return t, nil
 }
 
 func (c *conn) Begin() (driver.Tx, error) { return c.BeginTx(context.Background(), driver.TxOptions{}) }
 
 func (t *tx) Commit() error {
 	// Whether the end of the context stops a commit that has been asked for is the inner driver's to decide.
-	x, err := t.conn.begin(context.WithoutCancel(t.ctx), standIn("COMMIT"), "")
-	if err != nil {
-		_ = t.Rollback() // database/sql takes the transaction to be over, and the first error says why.
-		return err
-	}
-	return x.Commit(t.inner)
+	return t.conn.engine.Commit(context.WithoutCancel(t.ctx), t.inner.Commit, t.inner.Rollback)
 }
 
-func (t *tx) Rollback() error { return t.conn.live.Rollback(t.inner) }
+func (t *tx) Rollback() error { return t.conn.engine.Rollback(t.inner.Rollback) }

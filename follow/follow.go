@@ -19,7 +19,7 @@ import (
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/cachedmysql"
 	"github.com/cachedsql/cachedsql/cachedpgx"
-	"github.com/cachedsql/cachedsql/internal/backend"
+	"github.com/cachedsql/cachedsql/internal/engine"
 	"github.com/cachedsql/cachedsql/internal/feed"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
@@ -69,7 +69,7 @@ func Run(ctx context.Context, driverName, dsn string, opts Options) error {
 	}
 
 	f := &follower{
-		Target: target, log: invalidate.NewAppender(target.Redis, backend.LogKey(target.Prefix)),
+		Target: target, log: invalidate.NewAppender(target.Redis, engine.LogKey(target.Prefix)),
 		publication: cmp.Or(opts.Publication, "cachedsql"),
 	}
 	if f.dsn, _, err = target.Dialect.SplitDSN(dsn); err != nil {

@@ -13,6 +13,8 @@ const None Reason = ""
 // An Explanation says in plain words why a read was not cached, and what would change that.
 type Explanation struct{ Why, Advice string }
 
+func (e Explanation) String() string { return e.Why + " " + e.Advice }
+
 // explanations is filled as the package starts, and only read afterwards.
 var explanations = map[Reason]Explanation{}
 

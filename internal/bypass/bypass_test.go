@@ -33,7 +33,7 @@ func TestEveryReasonIsExplainedAndGiven(t *testing.T) {
 	}
 	for _, definition := range definitions {
 		name, reason := definition[1], Reason(definition[2])
-		if !given[name] && strings.Count(source.String(), `"`+string(reason)+`"`) < 2 {
+		if !given[name] {
 			t.Errorf("nothing gives the reason %q", reason)
 		}
 		if explanation := explanations[reason]; explanation.Why == "" || explanation.Advice == "" {

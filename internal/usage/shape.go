@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
 
 // MostShapes bounds the shapes that are told apart. The rest count as one.
@@ -37,13 +37,13 @@ const (
 	counters
 )
 
-// Shapes has those of one cache. The zero value is ready, and it is safe for concurrent use.
+// Shapes has the shapes of one cache. The zero value is ready, and it is safe for concurrent use.
 type Shapes struct {
 	mu     sync.RWMutex
 	byText map[string]*Shape
 
-	seen     seenKeys
-	culprits culprits
+	seen   seenKeys
+	writes recentWrites
 }
 
 // A Shape stands for the statements that differ only in their values.
@@ -56,27 +56,19 @@ type Shape struct {
 	// cost is the database's recent time for one query, or zero.
 	cost atomic.Int64
 
-	// mu guards the rest, apart from the atomic fields of thrift.
+	// mu guards the rest, apart from the atomic fields of admission.
 	mu sync.Mutex
-	thrift
-	bypasses map[string]uint64
-	// tables are from the last plan. voidedBy counts the misses that each shape of write has caused.
-	tables   []catalog.Name
-	voidedBy map[string]uint64
-	// saved is the database's time for the first priced hits.
-	saved  time.Duration
-	priced uint64
+	admission
+	// bypasses counts the bypasses by reason, and causes the misses by the shape of the write that caused them.
+	bypasses, causes map[string]uint64
+	// tables are from the last plan.
+	tables []catalog.Name
+	// saved is the database's time for the first pricedHits hits.
+	saved      time.Duration
+	pricedHits uint64
 }
 
-// Of returns the shape of a statement.
-func (all *Shapes) Of(st *sqltext.Statement) *Shape {
-	if st.Kind == sqltext.Harmless && len(st.Calls) == 0 {
-		return all.Named("") // Savepoints alone would fill the table.
-	}
-	return all.Named(st.Shape)
-}
-
-// Named returns the shape with the given text.
+// Named returns the shape with the given text, which it makes if there is room.
 func (all *Shapes) Named(text string) *Shape {
 	all.mu.RLock()
 	s := all.byText[text]
@@ -88,15 +80,19 @@ func (all *Shapes) Named(text string) *Shape {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.byText == nil {
-		all.byText = map[string]*Shape{"": {all: all}}
+		all.byText = map[string]*Shape{"": all.newShape("")}
 	}
-	if s = all.byText[text]; s == nil && len(all.byText) > MostShapes {
-		s = all.byText[""]
-	} else if s == nil {
-		s = &Shape{all: all, Text: text}
-		all.byText[text] = s
+	if all.byText[text] == nil {
+		if len(all.byText) > MostShapes {
+			return all.byText[""]
+		}
+		all.byText[text] = all.newShape(text)
 	}
-	return s
+	return all.byText[text]
+}
+
+func (all *Shapes) newShape(text string) *Shape {
+	return &Shape{all: all, Text: text, bypasses: map[string]uint64{}, causes: map[string]uint64{}}
 }
 
 // List returns the shapes in no order.
@@ -110,13 +106,10 @@ func (all *Shapes) List() []*Shape {
 func (s *Shape) Count(c Counter) { s.counts[c].Add(1) }
 
 // Bypassed counts the reason for a Bypass.
-func (s *Shape) Bypassed(reason string) {
+func (s *Shape) Bypassed(reason bypass.Reason) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.bypasses == nil {
-		s.bypasses = map[string]uint64{}
-	}
-	s.bypasses[reason]++
+	s.bypasses[string(reason)]++
 }
 
 // Planned notes the relations that a statement of the shape reads or writes.
@@ -142,11 +135,11 @@ func (s *Shape) hits() uint64 {
 	return s.counts[MemoryHit].Load() + s.counts[SharedHit].Load() + s.counts[StaleHit].Load()
 }
 
-// A Tally is a snapshot of a Shape. Its maps are the caller's.
+// A Tally is a snapshot of a Shape. Its maps are the caller's, and are nil if they are empty.
 type Tally struct {
-	Counts             [counters]uint64
-	Bypasses, VoidedBy map[string]uint64
-	Tables             []catalog.Name
+	Counts           [counters]uint64
+	Bypasses, Causes map[string]uint64
+	Tables           []catalog.Name
 	// Saved is the database's time for the hits.
 	Saved time.Duration
 }
@@ -157,10 +150,18 @@ func (s *Shape) Tally() Tally {
 	defer s.mu.Unlock()
 	// Hits are priced here so that they need not be one by one, and only once so that the sum never falls.
 	hits := s.hits()
-	s.saved, s.priced = s.saved+time.Duration(hits-s.priced)*s.Cost(), hits
-	t := Tally{Bypasses: maps.Clone(s.bypasses), VoidedBy: maps.Clone(s.voidedBy), Tables: s.tables, Saved: s.saved}
+	s.saved += time.Duration(hits-s.pricedHits) * s.Cost()
+	s.pricedHits = hits
+	t := Tally{Bypasses: cloneOrNil(s.bypasses), Causes: cloneOrNil(s.causes), Tables: s.tables, Saved: s.saved}
 	for i := range t.Counts {
 		t.Counts[i] = s.counts[i].Load()
 	}
 	return t
+}
+
+func cloneOrNil(counts map[string]uint64) map[string]uint64 {
+	if len(counts) == 0 {
+		return nil
+	}
+	return maps.Clone(counts)
 }

@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cachedsql/cachedsql/internal/bypass"
+	deps "github.com/cachedsql/cachedsql/internal/plan"
+	sql "github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/usage"
+	"github.com/cachedsql/cachedsql/invalidate"
+)
+
+// An Explanation says what the engine would do with a statement.
+type Explanation struct {
+	Shape string
+	// IsWrite is set if the statement's own text changes rows, and LacksArgs if none was given for its placeholders.
+	IsWrite, LacksArgs bool
+	// Reason is None if the result would be stored, for at most TTL.
+	Reason bypass.Reason
+	TTL    time.Duration
+	// Scope is how much the statement invalidates.
+	Scope invalidate.Scope
+	// Tags describes what a cached result depends on, or else what a write of Tagged scope invalidates.
+	Tags     deps.Description
+	Warnings []string
+	// Usage has what is known from earlier runs.
+	Usage *usage.Shape
+}
+
+// Explain takes a statement through the steps of the read and write flows that come before the log and the database.
+func (c *Conn) Explain(ctx context.Context, req Request) (*Explanation, error) {
+	switch {
+	case c.session == nil:
+		return nil, fmt.Errorf("cachedsql: cannot explain, because %w", ErrSessionUnreadable)
+	case c.session.Private:
+		return nil, errors.New("cachedsql: cannot explain, because each connection has a database of its own; use WithObserver")
+	}
+	q := c.newCall(ctx, req)
+	if err := c.analyzeQuery(ctx, &q, true); err != nil {
+		return nil, err
+	}
+	x := &Explanation{
+		Shape:     q.statement.Shape,
+		IsWrite:   q.statement.Kind == sql.Write,
+		LacksArgs: len(q.Args) == 0 && hasParams(q.statement.Statement),
+		Reason:    c.admit(ctx, &q),
+		Warnings:  q.plan.Warnings(),
+		Usage:     q.statement.usage,
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if x.Reason == bypass.None {
+		x.TTL = cmp.Or(q.hints.TTL, c.engine.config.TTL)
+		x.Tags = q.plan.DescribeRead(q.Args, &c.session.Env)
+		return x, nil
+	}
+	change := c.changeOf(ctx, &q)
+	x.Scope = change.Reach
+	if change.Reach == invalidate.Tagged {
+		x.Tags = q.plan.DescribeWrite(change.Tags, q.Args, &c.session.Env)
+	}
+	return x, nil
+}
