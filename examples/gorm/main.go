@@ -5,7 +5,6 @@ package main
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -46,16 +45,16 @@ func run(ctx context.Context, out io.Writer) error {
 	defer os.RemoveAll(dir)
 	dsn := filepath.Join(dir, "library.db")
 
-	// For a server, open "cachedpgx" or "cachedmysql", and give Conn to that database's dialector.
-	sqlDB, err := sql.Open("cachedsqlite", dsn)
+	// For a server, give "cachedpgx" or "cachedmysql" to that database's dialector in the same way.
+	db, err := gorm.Open(sqlite.New(sqlite.Config{DriverName: "cachedsqlite", DSN: dsn}), &gorm.Config{})
+	if err != nil {
+		return err
+	}
+	sqlDB, err := db.DB()
 	if err != nil {
 		return err
 	}
 	defer sqlDB.Close()
-	db, err := gorm.Open(sqlite.New(sqlite.Config{Conn: sqlDB}), &gorm.Config{})
-	if err != nil {
-		return err
-	}
 	cache, _ := cachedsql.From(sqlDB)
 
 	homer := author{Name: "Homer", Books: []book{{Title: "Iliad"}}}

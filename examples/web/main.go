@@ -11,7 +11,6 @@ package main
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"flag"
 	"fmt"
@@ -27,7 +26,6 @@ import (
 	"github.com/libtnb/sqlite"
 	"gorm.io/driver/mysql"
 	"gorm.io/driver/postgres"
-	"gorm.io/gorm"
 
 	_ "github.com/cachedsql/cachedsql/cachedmysql"
 	_ "github.com/cachedsql/cachedsql/cachedpgx"
@@ -55,17 +53,13 @@ func run(addr, driver, dsn string) error {
 			return err
 		}
 		defer os.RemoveAll(dir)
-		dsn = filepath.Join(dir, "shop.db") + "?_pragma=journal_mode(wal)&_pragma=busy_timeout(5000)"
+		dsn = filepath.Join(dir, "shop.db") + "?_pragma=journal_mode(wal)"
 	}
-	db, err := sql.Open(driver, dsn)
+	s, err := openShop(driver, dsn)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-	s, err := newShop(db, dialector(driver, db))
-	if err != nil {
-		return err
-	}
+	defer s.pool.Close()
 
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
@@ -86,12 +80,15 @@ func run(addr, driver, dsn string) error {
 	return nil
 }
 
-func dialector(driver string, db *sql.DB) gorm.Dialector {
+// openShop lets GORM open the database, so that the dialector's defaults for the DSN apply.
+func openShop(driver, dsn string) (*shop, error) {
 	switch driver {
 	case "cachedpgx":
-		return postgres.New(postgres.Config{Conn: db})
+		return newShop(postgres.New(postgres.Config{DriverName: driver, DSN: dsn}))
 	case "cachedmysql":
-		return mysql.New(mysql.Config{Conn: db})
+		return newShop(mysql.New(mysql.Config{DriverName: driver, DSN: dsn}))
+	case "cachedsqlite":
+		return newShop(sqlite.New(sqlite.Config{DriverName: driver, DSN: dsn}))
 	}
-	return sqlite.New(sqlite.Config{Conn: db})
+	return nil, errors.New("the driver must be cachedsqlite, cachedpgx or cachedmysql")
 }

@@ -32,25 +32,35 @@ type product struct {
 
 type shop struct {
 	db    *gorm.DB
+	pool  *sql.DB // the handle under db
 	cache *cachedsql.Cache
 	// renders numbers the cards, so that the page shows which of them came from the cache.
 	renders atomic.Int64
 }
 
-func newShop(sqlDB *sql.DB, dialector gorm.Dialector) (*shop, error) {
-	cache, ok := cachedsql.From(sqlDB)
-	if !ok {
-		return nil, errors.New("the driver must be cachedsqlite, cachedpgx or cachedmysql")
-	}
+// newShop opens the database through a caching driver's dialector, and stocks it. The caller closes the shop's pool.
+func newShop(dialector gorm.Dialector) (*shop, error) {
 	db, err := gorm.Open(dialector, &gorm.Config{})
 	if err != nil {
 		return nil, err
 	}
-	if err := db.AutoMigrate(&product{}); err != nil {
+	pool, err := db.DB()
+	if err != nil {
 		return nil, err
 	}
+	if err := addProducts(db); err != nil {
+		return nil, errors.Join(err, pool.Close())
+	}
+	cache, _ := cachedsql.From(pool)
+	return &shop{db: db, pool: pool, cache: cache}, nil
+}
+
+func addProducts(db *gorm.DB) error {
+	if err := db.AutoMigrate(&product{}); err != nil {
+		return err
+	}
 	stock := []product{{1, "Teapot", 12}, {2, "Cup & saucer", 40}, {3, "Strainer", 7}}
-	return &shop{db: db, cache: cache}, db.Clauses(clause.OnConflict{DoNothing: true}).Create(&stock).Error
+	return db.Clauses(clause.OnConflict{DoNothing: true}).Create(&stock).Error
 }
 
 func (s *shop) routes() http.Handler {

@@ -28,11 +28,11 @@ func TestOnlyTheCardOfAChangedRowIsRenderedAgain(t *testing.T) {
 	testenv.Each(t, func(t *testing.T, server *testenv.Server) {
 		t.Parallel()
 		d := server.NewDatabase(t)
-		db := d.OpenCached(t)
-		s, err := newShop(db, dialector(d.Cached, db))
+		s, err := openShop(d.Cached, d.DSN)
 		if err != nil {
 			t.Fatal(err)
 		}
+		defer s.pool.Close()
 		page := func(want string) (renders int64) {
 			before := s.renders.Load()
 			if body := request(t, s, "GET", "/", http.StatusOK); !strings.Contains(body, want) {

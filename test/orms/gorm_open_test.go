@@ -1,6 +1,7 @@
 package orms
 
 import (
+	"database/sql"
 	"errors"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/cachedsql/cachedsql"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -30,8 +32,8 @@ func (starredNote) TableName() string { return "notes" }
 func TestAutoMigrateAddsAColumn(t *testing.T) {
 	t.Parallel()
 	for name, open := range map[string]func(*testing.T, *testenv.Database) gormPair{
-		"Conn":       func(t *testing.T, d *testenv.Database) gormPair { return openGORM(t, d, false) },
-		"DriverName": openGORMByName,
+		"Conn":       openGORMOnHandle,
+		"DriverName": func(t *testing.T, d *testenv.Database) gormPair { return openGORM(t, d, false) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachDatabase(t, func(t *testing.T, d *testenv.Database) { migrateNotes(t, open(t, d)) })
@@ -39,12 +41,24 @@ func TestAutoMigrateAddsAColumn(t *testing.T) {
 	}
 }
 
-func openGORMByName(t *testing.T, d *testenv.Database) gormPair {
-	cached, err := gormByName(d.Family, d.Cached, cachedDSN(t, d), gormConfig())
+func openGORMOnHandle(t *testing.T, d *testenv.Database) gormPair {
+	return openPair(t, withGORMDefaults(d), func(db *sql.DB) *gorm.DB { return mustGORM(t, d.Family, db) })
+}
+
+// withGORMDefaults returns the database with the DSN that the manual asks for if GORM is given an open handle.
+func withGORMDefaults(d *testenv.Database) *testenv.Database {
+	changed := *d
+	if d.Family == sqltext.SQLite {
+		changed.DSN = d.With(sqliteDefaults)
+	}
+	return &changed
+}
+
+// handleOf returns the handle under GORM.
+func handleOf(t *testing.T, g *gorm.DB) *sql.DB {
+	db, err := g.DB()
 	must(t, err)
-	db, err := cached.DB()
-	must(t, err)
-	return gormPair{cached, mustGORM(t, d.Family, d.Open(t)), own(t, db)}
+	return db
 }
 
 func migrateNotes(t *testing.T, p gormPair) {
@@ -88,9 +102,7 @@ func TestGORMKeepsItsTimeZoneThroughWrap(t *testing.T) {
 		must(t, err)
 		plain, err := gorm.Open(postgres.Open(dsn), gormConfig())
 		must(t, err)
-		plainDB, err := plain.DB()
-		must(t, err)
-		closeAtEnd(t, plainDB)
+		closeAtEnd(t, handleOf(t, plain))
 
 		got := follows(t, gormPair{mustGORM(t, d.Family, db), plain, own(t, db)},
 			func(db *gorm.DB) (string, error) {

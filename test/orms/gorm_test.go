@@ -1,7 +1,6 @@
 package orms
 
 import (
-	"database/sql"
 	"errors"
 	"fmt"
 	"testing"
@@ -17,14 +16,19 @@ import (
 
 type gormPair = pair[*gorm.DB]
 
+// openGORM pairs the manual's first recipe with GORM's own way of opening.
 func openGORM(t *testing.T, d *testenv.Database, prepare bool) gormPair {
-	return openPair(t, d, func(db *sql.DB) *gorm.DB {
+	config := func() *gorm.Config {
 		config := gormConfig()
 		config.PrepareStmt = prepare
-		g, err := gormOn(d.Family, db, config)
-		must(t, err)
-		return g
-	})
+		return config
+	}
+	cached, err := gormByName(d.Family, cachedDSN(t, d), config())
+	must(t, err)
+	plain, err := plainGORM(d.Family, d.DSN, config())
+	must(t, err)
+	closeAtEnd(t, handleOf(t, plain))
+	return gormPair{cached, plain, own(t, handleOf(t, cached))}
 }
 
 func TestGORM(t *testing.T) {

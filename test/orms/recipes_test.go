@@ -32,6 +32,7 @@ import (
 
 // The other tests open their handles with the functions here, which the manual quotes.
 
+// gormOn puts GORM on an open handle. For SQLite, the handle's DSN must have had sqliteDefaults.
 func gormOn(family sqltext.Family, db gorm.ConnPool, config *gorm.Config) (*gorm.DB, error) {
 	switch family {
 	case sqltext.MySQL:
@@ -42,14 +43,29 @@ func gormOn(family sqltext.Family, db gorm.ConnPool, config *gorm.Config) (*gorm
 	return gorm.Open(postgres.New(postgres.Config{Conn: db}), config)
 }
 
-func gormByName(family sqltext.Family, name, dsn string, config *gorm.Config) (*gorm.DB, error) {
+// sqliteDefaults is what GORM's SQLite dialector adds to a DSN that it opens itself.
+const sqliteDefaults = "_busy_timeout=5000&_time_format=sqlite&_texttotime=1&_inttotime=1"
+
+// gormByName has GORM open the caching driver.
+func gormByName(family sqltext.Family, dsn string, config *gorm.Config) (*gorm.DB, error) {
 	switch family {
 	case sqltext.MySQL:
-		return gorm.Open(mysql.New(mysql.Config{DriverName: name, DSN: dsn}), config)
+		return gorm.Open(mysql.New(mysql.Config{DriverName: "cachedmysql", DSN: dsn}), config)
 	case sqltext.SQLite:
-		return gorm.Open(sqlite.New(sqlite.Config{DriverName: name, DSN: dsn}), config)
+		return gorm.Open(sqlite.New(sqlite.Config{DriverName: "cachedsqlite", DSN: dsn}), config)
 	}
-	return gorm.Open(postgres.New(postgres.Config{DriverName: name, DSN: dsn}), config)
+	return gorm.Open(postgres.New(postgres.Config{DriverName: "cachedpgx", DSN: dsn}), config)
+}
+
+// plainGORM opens a database as GORM's own manual does, without the cache.
+func plainGORM(family sqltext.Family, dsn string, config *gorm.Config) (*gorm.DB, error) {
+	switch family {
+	case sqltext.MySQL:
+		return gorm.Open(mysql.Open(dsn), config)
+	case sqltext.SQLite:
+		return gorm.Open(sqlite.Open(dsn), config)
+	}
+	return gorm.Open(postgres.Open(dsn), config)
 }
 
 func openInZone(dsn string, zone *time.Location, opts cachedsql.Options) (*sql.DB, error) {
