@@ -1,123 +1,114 @@
 package cachedmysql
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"database/sql/driver"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/dsn"
 )
 
 // maxDSN bounds the search for the database's slash, which is quadratic.
 const maxDSN = 16 << 10
 
 var (
-	errLongDSN = fmt.Errorf("invalid DSN: longer than %d bytes", maxDSN)
-	errDSNForm = errors.New("invalid DSN: want [user[:password]@][net[(address)]]/[database][?name=value&...], " +
-		"with any / in a value written as %2F")
-	errStrict = errors.New("invalid DSN: the MySQL driver no longer has the parameter strict; set sql_mode instead")
+	errLongDSN = dsn.Errorf("longer than %d bytes", maxDSN)
+	errDSNForm = dsn.Errorf("want [user[:password]@][net[(address)]]/[database][?name=value&...], " +
+		"with any / in a value written as %%2F")
+	errStrict = dsn.Errorf("the MySQL driver no longer has the parameter strict; set sql_mode instead")
 )
 
 // network matches what may stand between the credentials and the database's slash. Its group is the address.
-var network = regexp.MustCompile(`^(?:tcp|unix|[\w.+-]+(\([^?]*\)))?$`)
+var network = regexp.MustCompile(`^(?:tcp|unix|[\w.+-]*(\([^?]*\)))?$`)
 
-// redisOption matches the parameters of a Redis URL, none of which the MySQL driver or a server knows.
-var redisOption = regexp.MustCompile(`^(addr|db|protocol|client_name|master_name|username|password|skip_verify|` +
-	`max_retries|max_redirects|m(in|ax)_retry_backoff|(dial|read|write|pool)_timeout|pool_(size|fifo)|` +
-	`m(in|ax)_idle_conns|max_(active_conns|concurrent_dials|conn_age)|(conn_max|dialer|pipeline|route)_\w+|` +
-	`idle_timeout|disable_identity|identity_suffix|context_timeout_enabled|failing_timeout_seconds|` +
-	`(sentinel_)?auth_empty_password|(read|replica)_only|use_disconnected_replicas|tls_verify_node_host)=`)
+// querySyntax reserves a system variable that has the name of one of go-redis's options.
+var querySyntax = dsn.QuerySyntax{Unescape: url.QueryUnescape, Reserved: []string{"read_buffer_size"}}
 
-func (mysqlDialect) SplitDSN(dsn string) (string, []dialect.Param, error) {
-	if len(dsn) > maxDSN {
+// SplitDSN takes our parameters out of [user[:password]@][net[(address)]]/[database][?name=value&...].
+func (mysqlDialect) SplitDSN(text string) (string, []dialect.Param, error) {
+	if len(text) > maxDSN {
 		return "", nil, errLongDSN
 	}
-	slash, _ := databaseSlash(dsn)
+	slash, certain := databaseSlash(text)
+	if err := checkServer(text[:max(slash, 0)], certain); err != nil {
+		return "", nil, err
+	}
 	if slash < 0 {
-		return dsn, nil, nil
+		return text, nil, serverPart.Check(text) // The driver refuses it, unless it is empty.
 	}
-	database, query, _ := strings.Cut(dsn[slash:], "?")
-
-	var params []dialect.Param
-	var kept []string
-	for pieces := strings.Split(query, "&"); len(pieces) > 0; {
-		if !strings.HasPrefix(pieces[0], "cache_") {
-			kept, pieces = append(kept, pieces[0]), pieces[1:]
-			continue
-		}
-		n := paramLength(pieces)
-		name, value, _ := strings.Cut(strings.Join(pieces[:n], "&"), "=")
-		pieces = pieces[n:]
-		// In a URL that is written out, the escapes are the URL's own.
-		if !strings.Contains(value, "://") {
-			var err error
-			if value, err = url.QueryUnescape(value); err != nil {
-				return "", nil, errors.New("invalid DSN: a cache_ parameter has a % that starts no escape")
-			}
-		}
-		params = append(params, dialect.Param{Name: name, Value: value})
+	database, _, _ := strings.Cut(text[slash:], "?")
+	if err := databasePart.Check(database); err != nil {
+		return "", nil, err
 	}
-	if params == nil {
-		return dsn, nil, nil
+	head := text[:slash] + database
+	query, params, err := querySyntax.Split(text[len(head):])
+	if err != nil {
+		return "", nil, err
 	}
-	inner := dsn[:slash] + database
-	if kept != nil {
-		inner += "?" + strings.Join(kept, "&")
-	}
-	return inner, params, nil
+	return head + query, params, nil
 }
+
+var (
+	serverPart   = dsn.Part{Name: "the user or the address", Advice: "write user:password@tcp(host:port)/database?name=value&name=value"}
+	databasePart = dsn.Part{Name: "the database name", Advice: dsn.QueryAdvice}
+)
+
+// checkServer looks for our parameters in what comes before the database's slash. If that slash is not certain,
+// then neither is the extent of the password, and all of the text is checked.
+func checkServer(text string, certain bool) error {
+	if !certain {
+		return serverPart.Check(text)
+	}
+	at := strings.LastIndexByte(text, '@')
+	address := text[at+1:]
+	user, password, _ := strings.Cut(text[:max(at, 0)], ":")
+	// Any text may be a password. But with no address after it, the @ may be that of a Redis URL.
+	if address == "" && mentionsRedis(password) {
+		return serverPart.Check(text)
+	}
+	return cmp.Or(serverPart.Check(user), serverPart.CheckFileName(address))
+}
+
+func mentionsRedis(text string) bool { return strings.Contains(strings.ToLower(text), "cache_redis") }
 
 // databaseSlash finds the slash before the database's name, or returns -1. The driver takes the last slash,
 // but that may belong to a Redis URL, and the first may belong to a password. So this is the last one that
 // follows a network, where within a Redis URL only a network with an address counts. If none does, it is the
 // driver's choice, and not certain.
-func databaseSlash(dsn string) (slash int, certain bool) {
+func databaseSlash(text string) (slash int, certain bool) {
 	slash = -1
-	for i := range len(dsn) {
-		if dsn[i] != '/' {
+	for i := range len(text) {
+		if text[i] != '/' {
 			continue
 		}
-		match := network.FindStringSubmatch(dsn[strings.LastIndexByte(dsn[:i], '@')+1 : i])
-		if match != nil && (slash < 0 || match[1] != "" || !strings.Contains(dsn[slash:i], "cache_redis=")) {
+		afterCredentials := text[strings.LastIndexByte(text[:i], '@')+1 : i]
+		match := network.FindStringSubmatch(afterCredentials)
+		if match == nil {
+			continue
+		}
+		hasAddress := match[1] != ""
+		inRedisURL := slash >= 0 && mentionsRedis(text[slash:i])
+		if hasAddress || !inRedisURL {
 			slash = i
 		}
 	}
 	if slash < 0 {
-		return strings.LastIndexByte(dsn, '/'), false
+		return strings.LastIndexByte(text, '/'), false
 	}
 	return slash, true
 }
 
-// paramLength returns how many of the pieces between ampersands make up the first parameter. An unescaped
-// Redis URL can have ampersands in its password and between its own parameters.
-func paramLength(pieces []string) int {
-	address, ok := strings.CutPrefix(pieces[0], "cache_redis=")
-	if !ok || !strings.Contains(address, "://") {
-		return 1
-	}
-	n := 1
-	if _, err := url.Parse(address); err != nil || strings.HasSuffix(address, ":") {
-		n += max(0, slices.IndexFunc(pieces, func(piece string) bool { return strings.Contains(piece, "@") }))
-	}
-	if strings.Contains(pieces[n-1], "?") {
-		for n < len(pieces) && redisOption.MatchString(pieces[n]) {
-			n++
-		}
-	}
-	return n
-}
-
-func (mysqlDialect) Connector(dsn string) (driver.Connector, string, error) {
-	config, err := parseDSN(dsn)
+func (mysqlDialect) Connector(text string) (driver.Connector, string, error) {
+	config, err := parseDSN(text)
 	if err != nil {
 		return nil, "", err
 	}
@@ -130,23 +121,28 @@ func (mysqlDialect) Connector(dsn string) (driver.Connector, string, error) {
 
 // parseDSN is the driver's parser without its panic, and without the errors that quote a piece of what may
 // be a password.
-func parseDSN(dsn string) (*mysql.Config, error) {
-	last := strings.LastIndexByte(dsn, '/')
-	_, query, _ := strings.Cut(dsn[last+1:], "?")
+func parseDSN(text string) (*mysql.Config, error) {
+	last := strings.LastIndexByte(text, '/')
+	_, query, _ := strings.Cut(text[last+1:], "?")
 	if strings.Contains("&"+query, "&strict=") {
 		return nil, errStrict
 	}
-	config, err := mysql.ParseDSN(dsn)
-	if err != nil {
-		if slash, certain := databaseSlash(dsn); !certain || slash != last || strings.Contains(dsn[last:], "@") {
-			return nil, errDSNForm
-		}
+	config, err := mysql.ParseDSN(text)
+	if err == nil {
+		return config, nil
 	}
-	return config, err
+	// The driver's errors quote what follows the last slash, which is safe only if the password has ended by then.
+	slash, certain := databaseSlash(text)
+	passwordHasEnded := certain && slash == last && !strings.Contains(text[last:], "@")
+	if !passwordHasEnded {
+		return nil, errDSNForm
+	}
+	return nil, err
 }
 
-// identity digests the options, less those known to leave values alone, so that one that a later driver adds
-// counts. The account and the database are in the session's key.
+// identity digests the options that may change the values returned. It starts from all options and clears the
+// harmless ones, so that an option that a later driver adds is included. The account and the database are left out
+// because the session's key has them.
 func identity(config *mysql.Config) string {
 	c, defaults := config.Clone(), mysql.NewConfig()
 	c.User, c.Passwd, c.Net, c.Addr, c.DBName = "", "", "", "", ""

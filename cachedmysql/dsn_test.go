@@ -11,6 +11,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/testenv/dsntest"
 )
 
 var splitCases = []struct {
@@ -131,4 +132,34 @@ func TestJSONArgumentsHaveDistinctKeys(t *testing.T) {
 	if _, ok := (mysqlDialect{}).AppendArg(nil, struct{}{}); ok {
 		t.Error("an unknown type got a key")
 	}
+}
+
+func TestDSNsAsPeopleTypeThem(t *testing.T) {
+	dsntest.Run(t, mysqlDialect{}.SplitDSN, dsntest.Form{
+		Heads: []string{
+			"/", "/db", "root@/db", "root@(host:3306)/db", "u:p@tcp/db", "u:p@tcp(h:1)/", "u:a/b?c&d@e@tcp([::1]:1)/db",
+			"u@unix(/run/my.sock)/db", "u:cache_ttl=1@cloud-sql(a:b:c)/db",
+		},
+		Inner: []string{"parseTime=true", "loc=Europe%2FParis", "query_cache_type=0", "connectionAttributes=owner:me@corp"},
+	})
+}
+
+func TestMisplacedParametersAreRefused(t *testing.T) {
+	dsntest.Refuses(t, mysqlDialect{}.SplitDSN, map[string]string{
+		"u@tcp(h)/db&cache_redis=redis://:hunter2@r/0":                 "cache_redis would be read as part of the database name",
+		"u@tcp(h)/db&cache_reddis=redis://:hunter2@r":                  "a Redis URL would be read as part of the database name",
+		"u@tcp(h)/db?parseTime=true?cache_redis=redis://:hunter2@r":    "part of another parameter",
+		"u@tcp(h)/db?cache_prefix=a;parseTime=true":                    "another parameter would be read as part of the value",
+		"u@tcp(h)?cache_redis=redis://:hunter2@r/0":                    "the user or the address",
+		"u:p@tcp(h)?cache_redis=unix://:hunter2@/run/r.sock":           "the user or the address",
+		"u:hunter2@tcp(h)?cache_ttl=1m":                                "the user or the address",
+		"u@tcp(h&cache_ttl=1m)/db":                                     "the user or the address",
+		"u@tcp(h)/db?cache_redis=redis://r&password=hunter2":           "is a parameter of Redis",
+		"u@tcp(h)/db?cache_redis=redis://:hunter2@r?cache_mode=Hinted": "cache_mode would be read",
+	})
+}
+
+func TestPasswordsAndPathsMayLookLikeParameters(t *testing.T) {
+	dsntest.LeavesAlone(t, mysqlDialect{}.SplitDSN,
+		"u:a&cache_redis=redis://r@tcp(h)/db", "u:a?cache_ttl=1@/db", "u@unix(/tmp/a&cache_ttl=1/my.sock)/db", "u@tcp(h)/cache_ttl")
 }

@@ -1,127 +1,122 @@
 package cachedpgx
 
 import (
-	"errors"
-	"fmt"
+	"cmp"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/dsn"
 )
 
 const (
-	paramPrefix = "cache_"
 	// handlePrefix starts the names that stdlib.RegisterConnConfig gives out.
 	handlePrefix = "registeredConnConfig"
 	space        = " \t\n\r\v\f"
 )
 
 var (
-	// urlHead matches up to the query. As in pgx, an @ before the first / ends the credentials, even after a ?.
-	urlHead = regexp.MustCompile(`^(?:postgres(?:ql)?://(?:[^@/]*@)?[^?]*|` + handlePrefix + `\d+)`)
-	// keywordPair captures a name and either a quoted or a bare value.
-	keywordPair = regexp.MustCompile(`(?s)^[\s\v]*([^=\s\v]+)[\s\v]*=[\s\v]*` +
+	// urlHead matches a URL up to its query, and captures the user, the password and what follows them. As in pgx,
+	// an @ before the first / ends the credentials, even after a ?.
+	urlHead = regexp.MustCompile(`^postgres(?:ql)?://(?:([^@/:]*)(?::([^@/]*))?@)?([^?]*)`)
+	// portAndQuery matches a supposed password that is more likely the rest of a URL without credentials or a path.
+	portAndQuery = regexp.MustCompile(`^\d+[?&]`)
+	handle       = regexp.MustCompile(`^` + handlePrefix + `\d+`)
+	// keywordPair captures a name, the space after the equals sign, and either a quoted or a bare value.
+	keywordPair = regexp.MustCompile(`(?s)^[\s\v]*([^=\s\v]+)[\s\v]*=([\s\v]*)` +
 		`(?:'((?:[^'\\]|\\.)*)'|((?:[^'\\\s\v]|\\.?)(?:[^\\\s\v]|\\.?)*)|$)[\s\v]*`)
 	keywordEscape = regexp.MustCompile(`(?s)\\(.?)`)
 )
 
-func (postgres) SplitDSN(dsn string) (string, []dialect.Param, error) {
-	head := urlHead.FindString(dsn)
-	tail := dsn[len(head):]
-	switch {
-	case head == "":
-		return splitKeywords(dsn)
-	case tail == "":
-		return dsn, nil, nil
-	case tail[0] == '?':
-		query, params, err := splitQuery(tail[1:])
-		if len(params) == 0 && err == nil {
-			return dsn, nil, nil
-		}
-		if query != "" {
-			head += "?" + query
-		}
-		return head, params, err
-	}
-	rest, params, err := splitKeywords(tail) // after a handle
-	if len(params) > 0 && strings.Trim(rest, space) == "" {
-		rest = ""
-	}
-	return head + rest, params, err
+var querySyntax = dsn.QuerySyntax{
+	Unescape:  url.PathUnescape,
+	Passwords: []string{"password", "sslpassword"},
+	FileNames: []string{"host", "passfile", "servicefile", "sslcert", "sslkey", "sslrootcert"},
 }
 
-func splitKeywords(dsn string) (string, []dialect.Param, error) {
+// SplitDSN takes our parameters out of a URL, a list of keyword=value, or the name of a registered configuration.
+// Such a name may be followed by parameters in either of the other two forms.
+func (postgres) SplitDSN(text string) (string, []dialect.Param, error) {
+	head := handle.FindString(text)
+	if match := urlHead.FindStringSubmatch(text); match != nil {
+		head = match[0]
+		if err := checkURLHead(match[1], match[2], match[3]); err != nil {
+			return "", nil, err
+		}
+	}
+	tail := text[len(head):]
+	split := splitKeywords
+	if head != "" && strings.HasPrefix(tail, "?") {
+		split = querySyntax.Split
+	}
+	rest, params, err := split(tail)
+	if err != nil {
+		return "", nil, err
+	}
+	return head + rest, params, nil
+}
+
+// checkURLHead looks for our parameters before a URL's query. The password may be any text, since an @ marks its end.
+func checkURLHead(user, password, hostAndDatabase string) error {
+	if portAndQuery.MatchString(password) {
+		user += ":" + password
+	}
+	return cmp.Or(
+		dsn.Part{Name: "the user or the password", Advice: "write / before the ? that starts the parameters"}.Check(user),
+		dsn.Part{Name: "the host or the database name", Advice: dsn.QueryAdvice}.Check(hostAndDatabase),
+	)
+}
+
+// splitKeywords takes our parameters out of a list of keyword=value.
+func splitKeywords(text string) (rest string, params []dialect.Param, err error) {
+	mentionsUs := strings.Contains(strings.ToLower(text), "cache_")
 	var kept strings.Builder
-	var params []dialect.Param
-	for dsn != "" {
-		pair := keywordPair.FindStringSubmatch(dsn)
-		if pair == nil {
-			// pgx would quote the rest in its error, and knows nothing of a password in cache_redis.
-			if strings.Contains(dsn, paramPrefix) {
-				return "", nil, errors.New("the DSN is neither a postgres:// URL nor a list of keyword=value with its quotes closed")
-			}
+	for {
+		match := keywordPair.FindStringSubmatch(text)
+		if match == nil {
 			break
 		}
-		dsn = dsn[len(pair[0]):]
-		if name := pair[1]; strings.HasPrefix(name, paramPrefix) {
-			params = append(params, dialect.Param{Name: name, Value: keywordEscape.ReplaceAllString(pair[2]+pair[3], "$1")})
-		} else if strings.Contains(name, "?"+paramPrefix) {
-			return "", nil, errors.New("the DSN has URL parameters but does not start with postgres://")
+		text = text[len(match[0]):]
+		quoted, bare := match[3], match[4]
+		name, isOurs := dsn.CacheName(match[1])
+		// Space before a bare value is kept for the checks. It is how an empty value swallows the next parameter.
+		unquoted := match[2] + bare
+		if isOurs {
+			err = dsn.CheckValue(name, unquoted, dsn.KeywordAdvice)
+			params = append(params, dialect.Param{Name: name, Value: keywordEscape.ReplaceAllString(quoted+bare, "$1")})
 		} else {
-			kept.WriteString(pair[0])
+			err = checkInnerKeyword(name, match[0], unquoted)
+			kept.WriteString(match[0])
+		}
+		if err != nil {
+			return "", nil, err
 		}
 	}
-	return kept.String() + dsn, params, nil
+	// Any text that remains is malformed. pgx would quote it in its error, and knows nothing of Redis's password.
+	if text != "" && mentionsUs {
+		return "", nil, dsn.Errorf("it is neither a postgres:// URL nor a list of keyword=value with its quotes closed")
+	}
+	return kept.String() + text, params, nil
 }
 
-func splitQuery(query string) (string, []dialect.Param, error) {
-	var kept []string
-	var params []dialect.Param
-	for pairs := strings.Split(query, "&"); len(pairs) > 0; {
-		pair := pairs[0]
-		pairs = pairs[1:]
-		rawName, value, _ := strings.Cut(pair, "=")
-		name, err := url.PathUnescape(strings.Trim(rawName, " "))
-		if err != nil || !strings.HasPrefix(name, paramPrefix) {
-			kept = append(kept, pair)
-			continue
-		}
-		if name == "cache_redis" && strings.Contains(value, "://") {
-			// The URL is as its author wrote it, so any escapes in it are its own.
-			if value, pairs, err = joinRedisURL(value, pairs); err != nil {
-				return "", nil, err
+// checkInnerKeyword checks a pair that is left for pgx. A password or a file name in quotes may be any text.
+func checkInnerKeyword(name, pair, unquoted string) error {
+	const quoteAdvice = dsn.KeywordAdvice + ", or put the value in single quotes if it is meant"
+	switch {
+	case strings.Contains(name, "://"):
+		return dsn.Part{Name: "a keyword", Advice: "a URL must start with postgres://"}.Check(pair)
+	case slices.Contains(querySyntax.Passwords, name):
+		// An escaped space is plainly not meant as a separator, so what follows it is judged like a password's start.
+		for word := range strings.SplitSeq(unquoted, `\ `) {
+			if err := (dsn.Part{Name: "a password", Advice: quoteAdvice}).CheckPassword(word); err != nil {
+				return err
 			}
-		} else if value, err = url.PathUnescape(value); err != nil {
-			return "", nil, fmt.Errorf("%s has a %% that two hexadecimal digits do not follow", name)
 		}
-		params = append(params, dialect.Param{Name: name, Value: value})
+		return nil
+	case slices.Contains(querySyntax.FileNames, name):
+		return dsn.Part{Name: "a host or a file name", Advice: quoteAdvice}.CheckFileName(unquoted)
 	}
-	return strings.Join(kept, "&"), params, nil
-}
-
-// redisOption matches the parameters of go-redis's URLs. None is a parameter of pgx or a setting of the server.
-var redisOption = regexp.MustCompile(`^(?:addr|db|protocol|username|skip_verify|(?:client|master)_name|` +
-	`(?:dial|idle)_timeout|(?:dis|en)able_identity|identity_suffix|(?:min|max)_(?:retry_backoff|idle_conns)|` +
-	`max_(?:retries|redirects|active_conns|concurrent_dials|conn_age)|` +
-	`(?:read|write|pool|pipeline|conn_max|route|replica|sentinel|failing|use|dialer|context|auth|tls)_\w+)=`)
-
-// joinRedisURL gives an unescaped Redis URL those of the following pairs that can only be its own.
-func joinRedisURL(start string, pairs []string) (string, []string, error) {
-	parts := []string{start}
-	hasQuery := strings.Contains(start, "?")
-	for ; len(pairs) > 0; pairs = pairs[1:] {
-		next := pairs[0]
-		if hasQuery && strings.HasPrefix(next, "password=") {
-			return "", nil, errors.New("password follows a cache_redis URL with parameters and could belong to either server: escape the URL")
-		}
-		name, _, isPair := strings.Cut(next, "=")
-		inCredentials := next != "" && !isPair || strings.Contains(name, "@")
-		if !inCredentials && (!hasQuery || !redisOption.MatchString(next)) {
-			break
-		}
-		parts = append(parts, next)
-		hasQuery = hasQuery || strings.Contains(next, "?")
-	}
-	return strings.Join(parts, "&"), pairs, nil
+	return dsn.Part{Name: "another parameter", Advice: dsn.KeywordAdvice}.Check(pair)
 }

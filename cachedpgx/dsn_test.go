@@ -11,6 +11,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/dsntest"
 )
 
 var splitCases = []struct {
@@ -118,15 +119,59 @@ func FuzzSplitDSN(f *testing.F) {
 			t.Fatalf("%q: %v", inner, err)
 		}
 		maps.DeleteFunc(whole.RuntimeParams, func(name, _ string) bool {
-			return slices.ContainsFunc(params, func(p dialect.Param) bool { return p.Name == name })
+			return slices.ContainsFunc(params, func(p dialect.Param) bool { return p.Name == strings.ToLower(strings.TrimSpace(name)) })
 		})
 		if !maps.Equal(whole.RuntimeParams, rest.RuntimeParams) || whole.Password != rest.Password || whole.Host != rest.Host {
 			t.Fatalf("%q says something else", inner)
 		}
 		for name := range rest.RuntimeParams {
-			if strings.HasPrefix(name, paramPrefix) {
+			if strings.HasPrefix(name, "cache_") {
 				t.Fatalf("%s is left in %q", name, inner)
 			}
 		}
 	})
+}
+
+func TestURLsAsPeopleTypeThem(t *testing.T) {
+	dsntest.Run(t, postgres{}.SplitDSN, dsntest.Form{
+		Heads: []string{"postgres://h/db", "postgres://u@h", "postgresql://u:p@h:5432/db", "postgres:///", "postgres://u:a&cache_ttl=1@a,b/db"},
+		Inner: []string{"sslmode=disable", "user=me@corp", "plan_cache_mode=auto", "options=-c%20app.cache_ttl%3D1", "sslrootcert=/etc/ca.pem"},
+	})
+}
+
+func TestKeywordsAsPeopleTypeThem(t *testing.T) {
+	dsntest.Run(t, postgres{}.SplitDSN, dsntest.Form{
+		Heads:    []string{"host=h", "host=/run/postgresql", "host=h password=p", "dbname='a b'"},
+		Inner:    []string{"sslmode=disable", "password='a cache_ttl=1'", "user=me@corp", "options='-c plan_cache_mode=auto'"},
+		Keywords: true,
+	})
+}
+
+func TestMisplacedParametersAreRefused(t *testing.T) {
+	dsntest.Refuses(t, postgres{}.SplitDSN, map[string]string{
+		"postgres://u@h/db&cache_redis=redis://default:hunter2@r":        "cache_redis would be read as part of the host or the database name",
+		"postgres://h/db?sslmode=disable?cache_redis=redis://:hunter2@r": "part of another parameter",
+		"postgres://h/db?password=hunter2;cache_ttl=1m":                  "cache_ttl would be read as part of a password",
+		"postgres://h/db?options=-c%20cache_ttl%3D1m":                    "part of another parameter",
+		"postgres://h?cache_ttl=1m&password=hunter2@x":                   "write / before the ?",
+		"postgres://h:5432?cache_ttl=1m&password=hunter2@x":              "write / before the ?",
+		"postgres://h/db?cache_deny=job;sslmode=require":                 "another parameter would be read as part of the value",
+		"postgres://h/db cache_redis=redis://:hunter2@r":                 "write ? before the first parameter",
+		" postgres://h/db?cache_redis=redis://:hunter2@r":                "must start with postgres://",
+		"host=h password= cache_redis=redis://:hunter2@r":                "cache_redis would be read as part of a password",
+		"host=h password= cache_ttl=1m":                                  "'' for an empty value",
+		"host= cache_ttl=1m":                                             "part of a host",
+		"host=h cache_prefix= cache_redis=redis://:hunter2@r":            "part of the value",
+		"host=h cache_prefix= sslmode=require":                           "part of the value",
+		"host=h options='-c cache_redis=redis://:hunter2@r'":             "part of another parameter",
+		"host=h cache_redis=redis://:a hunter2@r":                        "neither a postgres:// URL nor",
+		"registeredConnConfig0&cache_redis=redis://:hunter2@r":           "cache_redis would be read",
+	})
+}
+
+func TestPasswordsAndPathsMayLookLikeParameters(t *testing.T) {
+	dsntest.LeavesAlone(t, postgres{}.SplitDSN,
+		"postgres://u:a&cache_redis=b@h/db", "postgres://h/db?password=a%26cache_ttl%3D1", "postgres://h/cache_ttl",
+		"password='a cache_redis=redis://r'", "password=cache_ttl=1", "password= secret",
+		"sslkey=/keys/cache_ttl=1/key.pem", "passfile='/a cache_ttl=1'", "plan_cache_mode=auto app.cache_ttl=1")
 }
