@@ -10,6 +10,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	sqlitedb "github.com/cachedsql/cachedsql/internal/db/sqlite"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
@@ -61,7 +62,7 @@ func TestRelationsAreDescribed(t *testing.T) {
 				Child: inMain("it's"), Columns: []string{"id"}, ChildColumns: []string{"a"},
 				OnDelete: sqltext.Delete, OnUpdate: sqltext.Update,
 			}},
-			Triggers: []catalog.Trigger{{On: sqltext.Update, Code: catalog.Code{Text: auditTrigger, Syntax: syntax}}},
+			Triggers: []catalog.Trigger{{On: sqltext.Update, Code: catalog.Code{Text: auditTrigger, Syntax: sqlitedb.Syntax}}},
 		}, {
 			Name: inMain("it's"), Key: []int{0}, Replaces: true,
 			Columns: []catalog.Column{
@@ -73,7 +74,7 @@ func TestRelationsAreDescribed(t *testing.T) {
 			References: []catalog.Reference{{Child: inMain("it's"), Columns: []string{"y", "x"}, ChildColumns: []string{"a", "b"}}},
 		}, {
 			Name: inMain("as"), Kind: catalog.View,
-			Definition: catalog.Code{Text: "SELECT id AS n FROM parent ", Syntax: syntax},
+			Definition: catalog.Code{Text: "SELECT id AS n FROM parent ", Syntax: sqlitedb.Syntax},
 		}} {
 			if got := describe(want.Name); !reflect.DeepEqual(got, want) {
 				t.Errorf("got  %+v\nwant %+v", got, want)

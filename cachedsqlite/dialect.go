@@ -8,24 +8,21 @@ import (
 
 	"modernc.org/sqlite"
 
+	sqlitedb "github.com/cachedsql/cachedsql/internal/db/sqlite"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
 
 const driverName = "cachedsqlite"
-
-var syntax = sqltext.Syntax{Family: sqltext.SQLite}
 
 // valueKeys are the DSN keys that change how arguments are bound or values returned. What a DSN's pragmas
 // change is read from the session.
 var valueKeys = []string{"_time_format", "_time_integer_format", "_inttotime", "_texttotime", "_timezone", "_dqs"}
 
-type sqliteDialect struct{}
-
-var _ dialect.Dialect = sqliteDialect{}
+// sqliteDialect is SQLite as reached through modernc.org/sqlite.
+type sqliteDialect struct{ sqlitedb.Database }
 
 func (sqliteDialect) Traits() dialect.Traits {
-	return dialect.Traits{Name: driverName, Syntax: syntax, Embedded: true, FreeTxStatus: true}
+	return dialect.Traits{Name: driverName, Syntax: sqlitedb.Syntax, Embedded: true, FreeTxStatus: true}
 }
 
 // SplitDSN treats plain paths and file: URIs alike: in both, the parameters follow the first question mark.
@@ -69,14 +66,8 @@ func (sqliteDialect) Connector(dsn string) (driver.Connector, string, error) {
 	for _, key := range valueKeys {
 		options[key] = given[key]
 	}
-	return connector{inner, pathOf(dsn)}, "sqlite?" + options.Encode(), nil
-}
-
-func (sqliteDialect) Link(conn driver.Conn, _ dialect.Settings) dialect.Link {
-	return &link{outer: conn, handle: handleOf(conn)}
+	return newConnector(inner, dsn), "sqlite?" + options.Encode(), nil
 }
 
 // AppendArg has nothing to add, as the driver takes only the standard types.
 func (sqliteDialect) AppendArg(key []byte, _ driver.Value) ([]byte, bool) { return key, false }
-
-func (sqliteDialect) Clock(arg string) bool { return sqltext.Clock(arg, sqltext.SQLite) }

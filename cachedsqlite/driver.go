@@ -9,6 +9,10 @@
 // change counter, so a commit by any other program shows in the next read. That takes one more connection to
 // the file. Each connection to :memory: has a cache of its own, as it has a database of its own.
 //
+// The counter is read from SQLite's internal structures, which are checked before first use. If a version of
+// modernc.org/sqlite fails that check, each hit runs PRAGMA data_version instead, connections share no entries, every
+// commit drops all entries, and a connector given to [Wrap] is not cached.
+//
 // Reads of attached databases, temporary tables and virtual tables are not cached. Nor is any read on a
 // connection with a shared cache, a VFS other than the default, immutable or nolock, exclusive locking mode, a
 // writable schema or an authorizer.

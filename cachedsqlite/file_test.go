@@ -172,7 +172,7 @@ func TestOverlappingBracketsAreNotReported(t *testing.T) {
 
 func TestEachCommitUnderOpenRowsIsCounted(t *testing.T) {
 	eachMode(t, func(t *testing.T, w watched) {
-		rows := testenv.Must(w.outer.(driver.QueryerContext).QueryContext(t.Context(), "SELECT n FROM t", nil))
+		rows := testenv.Must(w.Dialled.(driver.QueryerContext).QueryContext(t.Context(), "SELECT n FROM t", nil))
 		for range 3 {
 			w.bracketed(w.file, false, increment)
 		}
@@ -195,7 +195,7 @@ func TestOutsideSwitchToWALIsNotTakenForOurCommit(t *testing.T) {
 
 func TestOpenRowsDoNotHideAnOutsideCommit(t *testing.T) {
 	w := newWatched(t, "wal")
-	rows := testenv.Must(w.outer.(driver.QueryerContext).QueryContext(t.Context(), "SELECT n FROM t", nil))
+	rows := testenv.Must(w.Dialled.(driver.QueryerContext).QueryContext(t.Context(), "SELECT n FROM t", nil))
 	if got := w.TxStatus(t.Context()); got == dialect.TxIdle {
 		t.Error("a connection that holds a snapshot counts as idle")
 	}
@@ -304,7 +304,7 @@ func TestCachedValueIsNeverOlderThanAFinishedCommit(t *testing.T) {
 							t.Errorf("served %d after %d commits", cached, floor)
 							return
 						}
-					} else if n, err := reader.handle.value("SELECT n FROM t"); known && err == nil {
+					} else if n, err := reader.value("SELECT n FROM t"); known && err == nil {
 						cached, cachedAt = testenv.Must(strconv.ParseInt(n, 10, 64)), now
 					}
 				}

@@ -84,8 +84,17 @@ func attach(t testing.TB, conn driver.Conn, statements ...string) client {
 }
 
 func (c client) try(statement string) error {
-	_, err := c.outer.(driver.ExecerContext).ExecContext(context.Background(), statement, nil)
+	_, err := c.Dialled.(driver.ExecerContext).ExecContext(context.Background(), statement, nil)
 	return err
+}
+
+// value runs a query that gives one cell.
+func (c client) value(text string) (string, error) {
+	table, err := c.handle.Query(context.Background(), text)
+	if err != nil {
+		return "", err
+	}
+	return table[0][0], nil
 }
 
 func (c client) exec(statements ...string) {

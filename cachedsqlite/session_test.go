@@ -50,7 +50,7 @@ func TestConnectionsThatCannotBeFollowedAreUnsafe(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.db")
 	plain := connect(t, path, "CREATE TABLE t (n)")
 	authorized := connect(t, path)
-	if err := authorized.outer.(sqlite.AuthorizerRegisterer).RegisterAuthorizer(func(sqlite.AuthorizerActionCode, string, string, string, string) sqlite.AuthorizerReturnCode {
+	if err := authorized.Dialled.(sqlite.AuthorizerRegisterer).RegisterAuthorizer(func(sqlite.AuthorizerActionCode, string, string, string, string) sqlite.AuthorizerReturnCode {
 		return sqlite.AuthorizerOK
 	}); err != nil {
 		t.Fatal(err)
@@ -63,13 +63,13 @@ func TestConnectionsThatCannotBeFollowedAreUnsafe(t *testing.T) {
 		"exclusive":       connect(t, newPath(t)+"?_pragma=locking_mode(exclusive)"),
 		"writable schema": connect(t, path, "PRAGMA writable_schema=1"),
 		"authorizer":      authorized,
-		"hidden":          attach(t, hidingWrapper{plain.outer}),
+		"hidden":          attach(t, hidingWrapper{plain.Dialled}),
 	} {
 		if s := c.session(); s.Unsafe == "" || s.Private || s.OpenFile == nil {
 			t.Errorf("%s: %+v", name, s)
 		}
 	}
-	if s := attach(t, unwrappingWrapper{plain.outer}).session(); s.Unsafe != "" {
+	if s := attach(t, unwrappingWrapper{plain.Dialled}).session(); s.Unsafe != "" {
 		t.Errorf("a wrapper with Unwrap: %s", s.Unsafe)
 	}
 }
@@ -79,7 +79,7 @@ func TestKeyFollowsPragmasThatChangeResults(t *testing.T) {
 	seen := map[string]bool{c.session().Key: true}
 	for _, pragma := range []string{
 		"case_sensitive_like=1", "reverse_unordered_selects=1", "automatic_index=0",
-		"full_column_names=1", "short_column_names=0", "trusted_schema=0",
+		"full_column_names=1", "short_column_names=0", "trusted_schema=0", "threads=2", "cell_size_check=1", "read_uncommitted=1",
 	} {
 		c.exec("PRAGMA " + pragma)
 		s := c.session()
@@ -120,7 +120,7 @@ func TestAskingDoesNotDisturbADeferredTransaction(t *testing.T) {
 		if got := w.TxStatus(t.Context()); got != dialect.TxOpen {
 			t.Errorf("after BEGIN: %v", got)
 		}
-		if got := testenv.Must(w.handle.value("SELECT last_insert_rowid() || ' ' || changes()")); got != "42 2" {
+		if got := testenv.Must(w.value("SELECT last_insert_rowid() || ' ' || changes()")); got != "42 2" {
 			t.Errorf("last_insert_rowid and changes are %s", got)
 		}
 		// A lock would fail the first of these, a snapshot the second.
@@ -136,7 +136,7 @@ func TestSessionIsReadWhileTheFileIsLocked(t *testing.T) {
 	if s := c.session(); s.Unsafe != "" {
 		t.Error(s.Unsafe)
 	}
-	if got := testenv.Must(c.handle.value("PRAGMA busy_timeout")); got != "60000" {
+	if got := testenv.Must(c.value("PRAGMA busy_timeout")); got != "60000" {
 		t.Errorf("the busy timeout is now %s", got)
 	}
 }

@@ -1,4 +1,4 @@
-package cachedsqlite
+package sqlite
 
 import (
 	"context"
@@ -9,10 +9,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	sqlite3 "modernc.org/sqlite/lib"
-
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
+
+// These flags of PRAGMA function_list are SQLITE_DETERMINISTIC and SQLITE_INNOCUOUS.
+const flagDeterministic, flagInnocuous = 0x800, 0x200000
 
 // operatorFunctions run without being called by name.
 var operatorFunctions = []string{"like", "glob", "regexp", "->", "->>"}
@@ -20,7 +22,7 @@ var operatorFunctions = []string{"like", "glob", "regexp", "->", "->>"}
 // pureTables are the table-valued functions whose rows follow from their arguments.
 var pureTables = []string{"json_each", "json_tree", "jsonb_each", "jsonb_tree"}
 
-// functions has what all connections of the process have shown of their functions. These belong to a
+// functions has what all connections of the process have listed of their functions. These belong to a
 // connection while a catalog serves many, so a name is pure only if it is so on every one.
 var functions = struct {
 	// generation moves when a name stops being pure.
@@ -31,50 +33,59 @@ var functions = struct {
 }{pure: map[string]bool{}}
 
 // learnFunctions reads the connection's functions once: the driver registers them as it connects.
-func (l *link) learnFunctions() error {
+func (l *Link) learnFunctions() error {
 	if l.functionsKey != "" {
 		return nil
 	}
-	list, err := l.handle.query("PRAGMA function_list")
+	list, err := query(l.conn, "PRAGMA function_list")
 	if err != nil {
 		return err
 	}
 	pure := map[string]bool{}
 	var added []string
 	for _, row := range list {
-		name, builtIn, scalar := fold(row[0]), row[1] == "1", row[2] == "s"
+		name, builtIn, scalar := sqltext.Lower(row[0]), row[1] == "1", row[2] == "s"
 		flags, err := strconv.ParseInt(row[5], 10, 64)
 		if err != nil {
 			return fmt.Errorf("flags of function %s: %w", name, err)
 		}
-		if name == "like" && flags&sqlite3.SQLITE_INNOCUOUS != 0 {
+		if name == "like" && flags&flagInnocuous != 0 {
 			// SQLite's own, perhaps registered anew by PRAGMA case_sensitive_like. The driver never sets this flag.
-			builtIn, flags = true, sqlite3.SQLITE_DETERMINISTIC
+			builtIn = true
+			flags = flagDeterministic
 		}
 		// Built-in aggregates lack the flag. sqlite_offset has it, but tells where a row is stored.
-		isPure := (flags&sqlite3.SQLITE_DETERMINISTIC != 0 || builtIn && !scalar) && name != "sqlite_offset"
+		builtInAggregate := builtIn && !scalar
+		isPure := (flags&flagDeterministic != 0 || builtInAggregate) && name != "sqlite_offset"
 		others, seen := pure[name]
 		pure[name] = isPure && (others || !seen)
 		if !builtIn {
 			added = append(added, strconv.Quote(name)+row[4])
 		}
-		l.functionsUnsafe = l.functionsUnsafe || !isPure && slices.Contains(operatorFunctions, name)
+		if !isPure && slices.Contains(operatorFunctions, name) {
+			l.volatileOperator = true
+		}
 	}
 	slices.Sort(added)
 	l.functionsKey = ";" + strings.Join(added, "")
-
-	functions.mu.Lock()
-	defer functions.mu.Unlock()
-	for name, isPure := range pure {
-		was, seen := functions.pure[name]
-		functions.pure[name] = isPure && (was || !seen)
-		if was && !isPure {
-			functions.generation.Add(1)
-		}
-	}
+	recordFunctions(pure)
 	return nil
 }
 
+// recordFunctions merges one connection's functions into those of the process.
+func recordFunctions(pure map[string]bool) {
+	functions.mu.Lock()
+	defer functions.mu.Unlock()
+	for name, isPure := range pure {
+		wasPure, seen := functions.pure[name]
+		functions.pure[name] = isPure && (wasPure || !seen)
+		if wasPure && !isPure {
+			functions.generation.Add(1)
+		}
+	}
+}
+
+// routineSource answers from functions.
 type routineSource struct{}
 
 // Routines answers for any name without a schema. No SQLite function writes a table through the connection that
@@ -88,7 +99,11 @@ func (routineSource) Routines(_ context.Context, names []catalog.Name) ([]*catal
 			continue
 		}
 		r := &catalog.Routine{Name: name, Behaviour: catalog.Volatile, BuiltIn: true}
-		if pure, seen := functions.pure[name.Name]; pure || !seen && slices.Contains(pureTables, name.Name) {
+		pure, seen := functions.pure[name.Name]
+		if !seen {
+			pure = slices.Contains(pureTables, name.Name)
+		}
+		if pure {
 			r.Behaviour = catalog.Pure
 		}
 		found = append(found, r)

@@ -1,4 +1,4 @@
-package cachedsqlite
+package sqlite
 
 import (
 	"iter"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 )
 
@@ -18,9 +19,10 @@ type object struct {
 	sql           string
 }
 
-// schema is the main schema, for the length of one call. All names in it are folded.
+// schema is the main schema, for the length of one call. All names in it have their ASCII letters lowered,
+// which is how SQLite compares them.
 type schema struct {
-	handle   *handle
+	conn     dialect.Querier
 	objects  map[string]object
 	triggers map[string][]string
 	// references is read on first use, by parent table.
@@ -28,18 +30,19 @@ type schema struct {
 }
 
 // readRelations knows only the main schema. Tables of attached databases are unknown, and so never cached.
-func readRelations(h *handle, names []catalog.Name) ([]*catalog.Relation, error) {
-	rows, err := h.query("SELECT type, name, tbl_name, rootpage, sql FROM main.sqlite_schema WHERE type <> 'index'")
+func readRelations(conn dialect.Querier, names []catalog.Name) ([]*catalog.Relation, error) {
+	rows, err := query(conn, "SELECT type, name, tbl_name, rootpage, sql FROM main.sqlite_schema WHERE type <> 'index'")
 	if err != nil {
 		return nil, err
 	}
-	s := schema{handle: h, objects: map[string]object{}, triggers: map[string][]string{}}
+	s := schema{conn: conn, objects: map[string]object{}, triggers: map[string][]string{}}
 	for _, row := range rows {
-		kind, name, table, rootPage, sql := row[0], fold(row[1]), fold(row[2]), row[3], row[4]
+		kind, name, table, rootPage, sql := row[0], sqltext.Lower(row[1]), sqltext.Lower(row[2]), row[3], row[4]
 		if kind == "trigger" {
 			s.triggers[table] = append(s.triggers[table], sql)
 		} else {
-			s.objects[name] = object{view: kind == "view", virtual: kind == "table" && (rootPage == "0" || rootPage == ""), sql: sql}
+			hasPages := rootPage != "0" && rootPage != ""
+			s.objects[name] = object{view: kind == "view", virtual: kind == "table" && !hasPages, sql: sql}
 		}
 	}
 	var found []*catalog.Relation
@@ -62,7 +65,7 @@ func (s *schema) relation(name catalog.Name) (*catalog.Relation, error) {
 	r := &catalog.Relation{Name: name}
 	o, stored := s.objects[name.Name]
 	for _, sql := range s.triggers[name.Name] {
-		r.Triggers = append(r.Triggers, catalog.Trigger{On: triggerEvent(sql), Code: catalog.Code{Text: sql, Syntax: syntax}})
+		r.Triggers = append(r.Triggers, catalog.Trigger{On: triggerEvent(sql), Code: catalog.Code{Text: sql, Syntax: Syntax}})
 	}
 	switch {
 	case o.virtual || name.Name == "sqlite_dbpage":
@@ -73,9 +76,10 @@ func (s *schema) relation(name catalog.Name) (*catalog.Relation, error) {
 	case strings.HasPrefix(name.Name, "sqlite_"):
 		r.Kind = catalog.Live
 	case o.view:
-		r.Kind, r.Definition = catalog.View, viewQuery(o.sql)
+		r.Kind = catalog.View
+		r.Definition = viewQuery(o.sql)
 	case stored:
-		if s.shadow(name.Name) {
+		if s.isShadowTable(name.Name) {
 			r.Kind = catalog.Live
 		}
 		return r, s.describeTable(r, o.sql)
@@ -87,13 +91,13 @@ func (s *schema) relation(name catalog.Name) (*catalog.Relation, error) {
 	return r, nil
 }
 
-func (s *schema) shadow(name string) bool {
+func (s *schema) isShadowTable(name string) bool {
 	i := strings.LastIndexByte(name, '_')
 	return i >= 0 && s.objects[name[:i]].virtual && slices.Contains(shadowSuffixes, name[i+1:])
 }
 
 func (s *schema) pragma(name, argument string) ([][]string, error) {
-	return s.handle.query("PRAGMA main." + name + "('" + strings.ReplaceAll(argument, "'", "''") + "')")
+	return query(s.conn, "PRAGMA main."+name+"('"+strings.ReplaceAll(argument, "'", "''")+"')")
 }
 
 // triggerEvent finds the first of three reserved words, which no name before it can be.
@@ -121,12 +125,12 @@ func viewQuery(sql string) catalog.Code {
 		}
 		inQuery = inQuery || t.Is("as")
 	}
-	return catalog.Code{Text: query.String(), Syntax: syntax, Hidden: query.Len() == 0}
+	return catalog.Code{Text: query.String(), Syntax: Syntax, Hidden: query.Len() == 0}
 }
 
 func tokens(sql string) iter.Seq[sqltext.Token] {
 	return func(yield func(sqltext.Token) bool) {
-		lexer := sqltext.NewLexer(sql, syntax)
+		lexer := sqltext.NewLexer(sql, Syntax)
 		for t := lexer.Next(); t.Kind != sqltext.End; t = lexer.Next() {
 			if !yield(t) {
 				return
@@ -134,6 +138,3 @@ func tokens(sql string) iter.Seq[sqltext.Token] {
 		}
 	}
 }
-
-// fold lowers ASCII letters only, as SQLite does.
-func fold(name string) string { return sqltext.Lower(name) }

@@ -1,6 +1,6 @@
 //go:build unix
 
-package cachedsqlite
+package sqlite
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package cachedsqlite
+package sqlite
 
 import (
 	"maps"
@@ -18,10 +18,12 @@ func (s *schema) describeTable(r *catalog.Relation, sql string) error {
 	var previous sqltext.Token
 	for t := range tokens(sql) {
 		collates = collates || t.Is("collate")
-		r.Replaces = r.Replaces || previous.Is("conflict") && t.Is("replace")
+		if previous.Is("conflict") && t.Is("replace") {
+			r.Replaces = true
+		}
 		previous = t
 	}
-	encoding, err := s.handle.value("PRAGMA main.encoding")
+	encoding, err := queryValue(s.conn, "PRAGMA main.encoding")
 	if err != nil {
 		return err
 	}
@@ -32,7 +34,7 @@ func (s *schema) describeTable(r *catalog.Relation, sql string) error {
 	keyOrder := map[int]int{}
 	for i, row := range columns {
 		name, declared, keyPosition, hidden := row[1], row[2], row[5], row[6]
-		c := catalog.Column{Name: fold(name), Type: typeOf(declared), Computed: hidden != "0"}
+		c := catalog.Column{Name: sqltext.Lower(name), Type: typeOf(declared), Computed: hidden != "0"}
 		switch {
 		case c.Type == catalog.Integer:
 			c.Min, c.Max = math.MinInt64, math.MaxInt64
@@ -56,7 +58,8 @@ func (s *schema) describeTable(r *catalog.Relation, sql string) error {
 // typeOf follows SQLite's rules of affinity. A column of INTEGER affinity can hold other values too, but none
 // of them equals an integer, and an integer is stored as it is. The same goes for TEXT and strings.
 func typeOf(declared string) catalog.Type {
-	switch declared = fold(declared); {
+	declared = sqltext.Lower(declared)
+	switch {
 	case strings.Contains(declared, "int"):
 		return catalog.Integer
 	case strings.Contains(declared, "char"), strings.Contains(declared, "clob"), strings.Contains(declared, "text"):
@@ -82,7 +85,7 @@ func (s *schema) describeIndexes(r *catalog.Relation, collates bool) error {
 			return err
 		}
 		parts = slices.DeleteFunc(parts, func(part []string) bool { return part[5] != "1" }) // not of the key
-		if len(parts) != 1 || fold(parts[0][4]) != "binary" {
+		if len(parts) != 1 || sqltext.Lower(parts[0][4]) != "binary" {
 			continue
 		}
 		if i, err := strconv.Atoi(parts[0][1]); err == nil && i >= 0 && i < len(r.Columns) {
@@ -102,7 +105,7 @@ func (s *schema) describeReferences(r *catalog.Relation) error {
 	if s.references == nil {
 		s.references = map[string][]catalog.Reference{}
 		for _, child := range slices.Sorted(maps.Keys(s.objects)) {
-			if o := s.objects[child]; !o.view && !o.virtual && strings.Contains(fold(o.sql), "references") {
+			if o := s.objects[child]; !o.view && !o.virtual && strings.Contains(sqltext.Lower(o.sql), "references") {
 				if err := s.readForeignKeys(child); err != nil {
 					return err
 				}
@@ -124,7 +127,7 @@ func (s *schema) describeReferences(r *catalog.Relation) error {
 func (s *schema) readForeignKeys(child string) error {
 	rows, err := s.pragma("foreign_key_list", child)
 	for _, row := range rows {
-		first, parent, from, to := row[1] == "0", fold(row[2]), fold(row[3]), fold(row[4])
+		first, parent, from, to := row[1] == "0", sqltext.Lower(row[2]), sqltext.Lower(row[3]), sqltext.Lower(row[4])
 		if first {
 			s.references[parent] = append(s.references[parent], catalog.Reference{
 				Child:    catalog.Name{Schema: mainSchema, Name: child},
