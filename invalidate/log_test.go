@@ -49,7 +49,7 @@ func TestAResultReadDuringAWriteNeverBecomesValid(t *testing.T) {
 	})
 }
 
-func TestWideWritesVoidEveryTable(t *testing.T) {
+func TestWideWritesInvalidateEveryTable(t *testing.T) {
 	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
 		for _, scope := range []Scope{AllRows, Schema} {
 			p, generation := fill(t, reader, shop), reader.Generation()
@@ -223,31 +223,33 @@ func TestFormatVersion1(t *testing.T) {
 }
 
 func TestOnlyTheOwnerCachesWithoutRedis(t *testing.T) {
-	t.Parallel()
-	s := localSite(t)
-	owner, other := s.tracker(), s.tracker()
-	p := fill(t, owner, item)
-	if other.Lease(t.Context(), []Tag{item}, clock.Now()) != Unavailable {
-		t.Error("a second process caches")
-	}
-	defer open(t, other, Tagged, item, item).Close()
-	if owner.Lease(t.Context(), p.tables, clock.Now()) == Granted && owner.Valid(p) {
-		t.Error("the owner serves an entry while another process writes")
-	}
+	inFakeTime(t, func(t *testing.T) {
+		s := localSite(t)
+		owner, other := s.tracker(), s.tracker()
+		p := fill(t, owner, item)
+		if other.Lease(t.Context(), []Tag{item}, clock.Now()) != Unavailable {
+			t.Error("a second process caches")
+		}
+		defer open(t, other, Tagged, item, item).Close()
+		if owner.Lease(t.Context(), p.tables, clock.Now()) == Granted && owner.Valid(p) {
+			t.Error("the owner serves an entry while another process writes")
+		}
+	})
 }
 
 func TestWithoutRedisAWriteToAnotherSchemaRaisesItsFence(t *testing.T) {
-	t.Parallel()
-	s := localSite(t)
-	tracker := s.tracker()
-	w, err := tracker.Open(t.Context(), Change{Reach: AllRows, Elsewhere: []string{"other"}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer w.Close()
-	if !s.locks.raised("other") || s.locks.raised("") {
-		t.Error("the wrong fence is up")
-	}
+	inFakeTime(t, func(t *testing.T) {
+		s := localSite(t)
+		tracker := s.tracker()
+		w, err := tracker.Open(t.Context(), Change{Reach: AllRows, Elsewhere: []string{"other"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer w.Close()
+		if !s.locks.raised("other") || s.locks.raised("") {
+			t.Error("the wrong fence is up")
+		}
+	})
 }
 
 func TestAnUnreadTableGetsAStandingOpenUntilItIsRead(t *testing.T) {
@@ -451,5 +453,22 @@ func TestAnOpenThatWasLostAndSentAgainIsNotTrustedEither(t *testing.T) {
 	writer.CatchUp(t.Context())
 	if writer.Valid(p) {
 		t.Error("it outlives the close")
+	}
+}
+
+// The helpers that other tests use wait for a lease, and so would pass over one that lapses now and then.
+func TestEveryReadOfAnUnwrittenRowHits(t *testing.T) {
+	// Reads come within one lease, within one watch, and after the watch would have run out unless it was kept up.
+	for _, pause := range []time.Duration{2 * time.Millisecond, 300 * time.Millisecond, 3 * watchPeriod} {
+		inFakeTime(t, func(t *testing.T) {
+			tracker := localSite(t).tracker()
+			entry := fill(t, tracker, item, row1)
+			for start := clock.Now(); clock.Now()-start < 10*watchPeriod; time.Sleep(pause) {
+				if access := tracker.Lease(t.Context(), entry.tables, clock.Now()); access != Granted || !tracker.Valid(entry) {
+					t.Fatalf("with reads %v apart, the one after %v did not hit: access %v", pause, clock.Now()-start, access)
+				}
+				open(t, tracker, Tagged, item, row2).Close()
+			}
+		})
 	}
 }

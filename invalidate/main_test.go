@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -101,6 +102,16 @@ func (s *site) tracker() *Tracker {
 	return tracker
 }
 
+// inFakeTime runs a test that needs no server on a clock that moves only while all its goroutines wait. Its timing is
+// then exact, however busy the machine is.
+func inFakeTime(t *testing.T, test func(*testing.T)) {
+	present := time.Now().Round(0)
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(present)) // The fake clock starts in the past, where instants would be negative.
+		test(t)
+	})
+}
+
 // eachLog runs a test with a reader and a writer on each kind of log. Without Redis they are one tracker.
 func eachLog(t *testing.T, test func(t *testing.T, reader, writer *Tracker)) {
 	t.Run("redis", func(t *testing.T) {
@@ -109,9 +120,10 @@ func eachLog(t *testing.T, test func(t *testing.T, reader, writer *Tracker)) {
 		test(t, s.tracker(), s.tracker())
 	})
 	t.Run("local", func(t *testing.T) {
-		t.Parallel()
-		tracker := localSite(t).tracker()
-		test(t, tracker, tracker)
+		inFakeTime(t, func(t *testing.T) {
+			tracker := localSite(t).tracker()
+			test(t, tracker, tracker)
+		})
 	})
 	t.Run("embedded", func(t *testing.T) {
 		tracker := New(t.Context(), Config{})

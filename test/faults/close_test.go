@@ -24,7 +24,7 @@ func TestCloseLeavesNothingBehind(t *testing.T) {
 		{"owner lock on PostgreSQL", postgres, "none"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s := newScript(&trial{T: t}, c.database(t))
+			s := newScript(t, c.database(t))
 			node, url := standalone(t)
 			if c.redis == "none" {
 				url = ""
@@ -76,11 +76,11 @@ func TestCloseLeavesNothingBehind(t *testing.T) {
 }
 
 func TestCommitAfterCloseInvalidates(t *testing.T) {
-	onBoth(t, func(t *trial, d *testenv.Database) {
+	onBoth(t, func(t *testing.T, d *testenv.Database) {
 		_, url := standalone(t)
 		s := newScript(t, d)
 		reader, db := s.start(url), d.OpenCached(t, "cache_redis="+url)
-		statement, shown := s.next()
+		statement, awaitVisible := s.next()
 		tx, err := db.BeginTx(t.Context(), nil)
 		if err != nil {
 			t.Fatal(err)
@@ -95,7 +95,7 @@ func TestCommitAfterCloseInvalidates(t *testing.T) {
 		if err := tx.Commit(); err != nil {
 			t.Fatal(err)
 		}
-		shown()
+		awaitVisible()
 		s.recovers(reader, recovery)
 	})
 }

@@ -9,7 +9,7 @@ import (
 
 func TestOnlyTheWriterCutOff(t *testing.T) { onBoth(t, writerCutOff) }
 
-func writerCutOff(t *trial, d *testenv.Database) {
+func writerCutOff(t *testing.T, d *testenv.Database) {
 	node, url := standalone(t)
 	proxy, proxyURL := proxied(t, node)
 	l := warmLoad(t, d, withOwnClient("writer", history.Both, d, proxyURL), process("reader", history.Reader, d, url))
@@ -18,7 +18,7 @@ func writerCutOff(t *trial, d *testenv.Database) {
 
 // On MariaDB the second writer queues for the first one's lock, and must take it over.
 func TestTwoWritersCutOff(t *testing.T) {
-	onBoth(t, func(t *trial, d *testenv.Database) {
+	onBoth(t, func(t *testing.T, d *testenv.Database) {
 		node, url := standalone(t)
 		first, firstURL := proxied(t, node)
 		second, secondURL := proxied(t, node)
@@ -29,13 +29,13 @@ func TestTwoWritersCutOff(t *testing.T) {
 		second.Cut()
 		l.work()
 		l.Peer("first").Close()
-		l.excuse("first")
-		l.survives(l.endure, second.Heal) // It lasts longer than the memory of the first one's fence.
+		l.stopWaitingFor("first")
+		l.survives(l.outlastFault, second.Heal) // It lasts longer than the memory of the first one's fence.
 	})
 }
 
 func TestCutOffWriterComesAndGoes(t *testing.T) {
-	onBoth(t, func(t *trial, d *testenv.Database) {
+	onBoth(t, func(t *testing.T, d *testenv.Database) {
 		node, url := standalone(t)
 		proxy, proxyURL := proxied(t, node)
 		proxy.Cut()
@@ -52,7 +52,7 @@ func TestCutOffWriterComesAndGoes(t *testing.T) {
 
 // Nobody sees this fence. The reader knows only that its watch has a gap.
 func TestCutOffWriterComesAndGoesWhileTheReaderIsFrozen(t *testing.T) {
-	onBoth(t, func(t *trial, d *testenv.Database) {
+	onBoth(t, func(t *testing.T, d *testenv.Database) {
 		node, url := standalone(t)
 		proxy, proxyURL := proxied(t, node)
 		proxy.Cut()
@@ -71,25 +71,26 @@ func TestCutOffWriterComesAndGoesWhileTheReaderIsFrozen(t *testing.T) {
 
 func TestThreeProcessesWithoutRedis(t *testing.T) { onBoth(t, withoutRedis) }
 
-func withoutRedis(t *trial, d *testenv.Database) {
+func withoutRedis(t *testing.T, d *testenv.Database) {
 	l := warmLoad(t, d, process("owner", history.Both, d, ""))
 	l.add(process("second", history.Both, d, ""))
 	l.add(process("third", history.Both, d, ""))
-	l.endure()
+	l.outlastFault()
 	// One of the others becomes the owner, but can cache only when it is alone.
 	l.Peer("owner").Kill()
-	l.excuse("owner")
+	l.stopWaitingFor("owner")
 	l.survives(func() {}, func() {
 		l.Peer("second").Close()
-		l.excuse("second")
+		l.stopWaitingFor("second")
 	})
 }
 
 func TestBehindPgBouncer(t *testing.T) {
 	t.Parallel()
-	for name, play := range map[string]func(*trial, *testenv.Database){"fence": writerCutOff, "owner lock": withoutRedis} {
+	for name, play := range map[string]func(*testing.T, *testenv.Database){"fence": writerCutOff, "owner lock": withoutRedis} {
 		t.Run(name, func(t *testing.T) {
-			scenario(t, func(t *trial) { play(t, postgres(t).BehindPgBouncer(t)) })
+			parallel(t)
+			play(t, postgres(t).BehindPgBouncer(t))
 		})
 	}
 }

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
@@ -36,12 +37,14 @@ func pair(d *testenv.Database, redisURL string) []history.Process {
 // A load is a history in the making.
 type load struct {
 	*history.Run
-	t *trial
+	t *testing.T
 	// active has the processes that are expected to make progress.
 	active []history.Process
+	// recoveredAt is when hits were last found to be back after a fault.
+	recoveredAt time.Duration
 }
 
-func startLoad(t *trial, d *testenv.Database, processes ...history.Process) *load {
+func startLoad(t *testing.T, d *testenv.Database, processes ...history.Process) *load {
 	observer := history.Observer(d)
 	observer.ReadPause = 2 * readPause
 	l := &load{Run: history.Start(t, d, observer), t: t}
@@ -52,7 +55,7 @@ func startLoad(t *trial, d *testenv.Database, processes ...history.Process) *loa
 }
 
 // warmLoad returns once every process that reads has had hits.
-func warmLoad(t *trial, d *testenv.Database, processes ...history.Process) *load {
+func warmLoad(t *testing.T, d *testenv.Database, processes ...history.Process) *load {
 	l := startLoad(t, d, processes...)
 	l.awaitHits()
 	l.work()
@@ -64,8 +67,8 @@ func (l *load) add(p history.Process) {
 	l.active = append(l.active, p)
 }
 
-// excuse stops waiting for a process.
-func (l *load) excuse(name string) {
+// stopWaitingFor stops waiting for a process.
+func (l *load) stopWaitingFor(name string) {
 	l.active = slices.DeleteFunc(l.active, func(p history.Process) bool { return p.Name == name })
 }
 
@@ -87,8 +90,8 @@ func (l *load) work() {
 	})
 }
 
-// endure lets a fault last until it has been noticed, and work has gone on behind the fence if that is needed.
-func (l *load) endure() {
+// outlastFault lets a fault last until it has been noticed, and work has gone on behind the fence if that is needed.
+func (l *load) outlastFault() {
 	l.t.Helper()
 	l.work()
 	l.work()
@@ -118,13 +121,18 @@ func (l *load) awaitHits() time.Duration {
 // recovers is called as a fault ends.
 func (l *load) recovers() {
 	l.t.Helper()
-	l.t.recovered(l.awaitHits(), recovery)
+	from := history.Now()
+	took := l.awaitHits()
+	checkRecovery(l.t, from, from+took, recovery)
+	l.recoveredAt = history.Now()
 }
 
-// finish lets the cache work for a while, then checks the history and that nothing failed.
+// finish lets the cache work for a while, then checks the history, that nothing failed, and that caching
+// has not stopped again since the recovery.
 func (l *load) finish() {
 	l.t.Helper()
 	l.work()
+	l.ExpectSteadyCaching(l.recoveredAt)
 	l.FinishWithoutFailures()
 }
 
@@ -132,7 +140,7 @@ func (l *load) finish() {
 func (l *load) survives(begin, end func()) {
 	l.t.Helper()
 	begin()
-	l.endure()
+	l.outlastFault()
 	end()
 	l.recovers()
 	l.finish()

@@ -8,7 +8,6 @@ package faults
 
 import (
 	"flag"
-	"fmt"
 	"log"
 	"net/url"
 	"testing"
@@ -18,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/test/history"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
 
@@ -30,8 +30,8 @@ const (
 	logKey = "cachedsql:log"
 )
 
-// turns limits the scenarios that run at once. They mostly wait, so that is more than there are cores.
-var turns = make(chan struct{}, 6)
+// places limits the scenarios that run at once. They mostly wait, so that is more than there are cores.
+var places = make(chan struct{}, 6)
 
 func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "1000"); err != nil {
@@ -41,65 +41,43 @@ func TestMain(m *testing.M) {
 	if err := mysql.SetLogger(&mysql.NopLogger{}); err != nil {
 		log.Fatal(err)
 	}
+	history.MeasureStalls()
 	peer.Main(m)
 }
 
-// A trial is one attempt at a scenario.
-type trial struct {
-	*testing.T
-	disturbed string
-}
-
-// spoil records an outcome that a stalled machine can explain, such as hits that came back late. The scenario
-// is then tried again. A wrong row or an error never is.
-func (t *trial) spoil(format string, args ...any) {
-	t.disturbed = fmt.Sprintf(format, args...)
-	t.Log(t.disturbed)
-}
-
-// recovered is told how long hits took to come back after a fault.
-func (t *trial) recovered(took, limit time.Duration) {
+// checkRecovery checks that hits were back in time after a fault that ended at from. A long stall of the machine is a
+// fault too, so the time counts from the last of those.
+func checkRecovery(t *testing.T, from, back, limit time.Duration) {
 	t.Helper()
-	t.Logf("hits were back after %v", took.Round(time.Millisecond))
-	if took > limit {
-		t.spoil("hits took %v to come back", took)
-	}
-}
-
-// scenario runs play beside the other scenarios.
-func scenario(t *testing.T, play func(*trial)) {
-	t.Parallel()
-	turns <- struct{}{}
-	defer func() { <-turns }()
-	attempt(t, play)
-}
-
-// longScenario is for those that sit out an open's life, which would hold up the rest.
-func longScenario(t *testing.T, play func(*trial)) {
-	t.Parallel()
-	attempt(t, play)
-}
-
-func attempt(t *testing.T, play func(*trial)) {
-	const attempts = 3
-	var last trial
-	for range attempts {
-		t.Run("try", func(t *testing.T) {
-			last = trial{T: t}
-			play(&last)
-		})
-		if last.disturbed == "" || t.Failed() {
-			return
+	t.Logf("hits were back after %v", (back - from).Round(time.Millisecond))
+	for _, stall := range history.Stalls(from, history.LongStall) {
+		if stall.End-stall.Length < back {
+			t.Logf("the machine stalled for %v", stall.Length)
+			from = stall.End
 		}
 	}
-	t.Errorf("%d times over: %s", attempts, last.disturbed)
+	if back-from > limit {
+		t.Errorf("hits took %v to come back, want at most %v", back-from, limit)
+	}
+}
+
+// parallel runs a scenario beside the others, once a place is free. Those that sit out an open's life call t.Parallel
+// instead, so as not to hold up the rest.
+func parallel(t *testing.T) {
+	t.Parallel()
+	places <- struct{}{}
+	t.Cleanup(func() { <-places })
 }
 
 // onBoth runs a scenario on MariaDB and on PostgreSQL, whose locks differ.
-func onBoth(t *testing.T, play func(*trial, *testenv.Database)) {
+func onBoth(t *testing.T, play func(*testing.T, *testenv.Database)) {
 	t.Parallel()
-	t.Run("mariadb", func(t *testing.T) { scenario(t, func(t *trial) { play(t, mariaDB(t)) }) })
-	t.Run("postgres", func(t *testing.T) { scenario(t, func(t *trial) { play(t, postgres(t)) }) })
+	for name, database := range map[string]func(testing.TB) *testenv.Database{"mariadb": mariaDB, "postgres": postgres} {
+		t.Run(name, func(t *testing.T) {
+			parallel(t)
+			play(t, database(t))
+		})
+	}
 }
 
 func mariaDB(t testing.TB) *testenv.Database  { return testenv.MariaDB(t).NewDatabase(t) }
@@ -111,13 +89,13 @@ func standalone(t testing.TB) (node *testenv.RedisNode, redisURL string) {
 	return d.Primaries[0], d.URL()
 }
 
-// proxied returns a way to a Redis server that can fail for some processes only.
+// proxied replaces a way to a Redis server that can fail for some processes only.
 func proxied(t testing.TB, node *testenv.RedisNode) (proxy *testenv.Proxy, redisURL string) {
 	proxy = testenv.NewProxy(t, node.Addr)
 	return proxy, "redis://" + proxy.Addr
 }
 
-// dsn returns the DSN that uses a Redis URL, or none if that is empty.
+// dsn replaces the DSN that uses a Redis URL, or none if that is empty.
 func dsn(d *testenv.Database, redisURL string, params ...string) string {
 	if redisURL != "" {
 		params = append(params, "cache_redis="+url.QueryEscape(redisURL))

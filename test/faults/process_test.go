@@ -14,69 +14,65 @@ import (
 )
 
 func TestReaderFrozen(t *testing.T) {
-	scenario(t, func(t *trial) {
-		d := postgres(t)
-		_, url := standalone(t)
-		reader := process("reader", history.Reader, d, url)
-		l := warmLoad(t, d, process("writer", history.Both, d, url), reader)
-		// Short freezes end within a watch period, and the long one after it.
-		for range 5 {
-			l.Peer("reader").Freeze()
-			writes := l.Report()["writer"].Writes
-			l.Await("there has been a write", func(r history.Report) bool { return r["writer"].Writes > writes })
-			l.Peer("reader").Thaw()
-			l.awaitHits()
-		}
-		l.excuse("reader")
-		l.survives(l.Peer("reader").Freeze, func() {
-			l.Peer("reader").Thaw()
-			l.active = append(l.active, reader)
-		})
+	parallel(t)
+	d := postgres(t)
+	_, url := standalone(t)
+	reader := process("reader", history.Reader, d, url)
+	l := warmLoad(t, d, process("writer", history.Both, d, url), reader)
+	// Short freezes end within a watch period, and the long one after it.
+	for range 5 {
+		l.Peer("reader").Freeze()
+		writes := l.Report()["writer"].Writes
+		l.Await("there has been a write", func(r history.Report) bool { return r["writer"].Writes > writes })
+		l.Peer("reader").Thaw()
+		l.awaitHits()
+	}
+	l.stopWaitingFor("reader")
+	l.survives(l.Peer("reader").Freeze, func() {
+		l.Peer("reader").Thaw()
+		l.active = append(l.active, reader)
 	})
 }
 
 func TestWriterKilledBetweenCommitAndClose(t *testing.T) {
-	longScenario(t, func(t *trial) {
-		_, url := standalone(t)
-		s := newScript(t, postgres(t))
-		reader, writer := s.start(url), s.start(url)
-		s.awaitHit(reader)
+	t.Parallel()
+	_, url := standalone(t)
+	s := newScript(t, postgres(t))
+	reader, writer := s.start(url), s.start(url)
+	s.awaitHit(reader)
 
-		commit, _ := s.blockedIn(writer)
-		writer.Freeze()
-		commit()
-		writer.Kill()
-		s.recovers(reader, openLife+recovery)
-	})
+	commit, _ := s.blockedIn(writer)
+	writer.Freeze()
+	commit()
+	writer.Kill()
+	s.recovers(reader, openLife+recovery)
 }
 
 func TestKilledWritersWriteCommitsLater(t *testing.T) {
-	longScenario(t, func(t *trial) {
-		_, url := standalone(t)
-		s := newScript(t, postgres(t))
-		reader, writer := s.start(url), s.start(url)
-		s.awaitHit(reader)
+	t.Parallel()
+	_, url := standalone(t)
+	s := newScript(t, postgres(t))
+	reader, writer := s.start(url), s.start(url)
+	s.awaitHit(reader)
 
-		commit, _ := s.blockedIn(writer)
-		writer.Kill()
-		s.tempt(reader, 3*time.Second)
-		commit()
-		s.recovers(reader, openLife+recovery)
-	})
+	commit, _ := s.blockedIn(writer)
+	writer.Kill()
+	s.keepReading(reader, 3*time.Second)
+	commit()
+	s.recovers(reader, openLife+recovery)
 }
 
 func TestCancelledWriteCommitsLater(t *testing.T) {
-	longScenario(t, func(t *trial) {
-		_, url := standalone(t)
-		s := newScript(t, mariaDB(t))
-		reader := s.start(url)
-		s.awaitHit(reader)
+	t.Parallel()
+	_, url := standalone(t)
+	s := newScript(t, mariaDB(t))
+	reader := s.start(url)
+	s.awaitHit(reader)
 
-		commit := s.cancelled(s.db.OpenCached(t, "cache_redis="+url))
-		s.tempt(reader, time.Second)
-		commit()
-		s.recovers(reader, openLife+recovery)
-	})
+	commit := s.cancelled(s.db.OpenCached(t, "cache_redis="+url))
+	s.keepReading(reader, time.Second)
+	commit()
+	s.recovers(reader, openLife+recovery)
 }
 
 // cancelled is blocked for a write whose caller has given up by the time that it returns.
@@ -101,18 +97,16 @@ func TestDatabaseRestarted(t *testing.T) {
 		"mariadb": testenv.StartMariaDB, "postgres": testenv.StartPostgreSQL,
 	} {
 		t.Run(name, func(t *testing.T) {
-			scenario(t, func(t *trial) {
-				d := start(t).NewDatabase(t)
-				_, url := standalone(t)
-				warmLoad(t, d, process("writer", history.Both, d, url), process("reader", history.Reader, d, url)).survivesRestart(d.Server)
-			})
+			parallel(t)
+			d := start(t).NewDatabase(t)
+			_, url := standalone(t)
+			warmLoad(t, d, process("writer", history.Both, d, url), process("reader", history.Reader, d, url)).survivesRestart(d.Server)
 		})
 	}
 	t.Run("postgres without Redis", func(t *testing.T) {
-		scenario(t, func(t *trial) {
-			d := testenv.StartPostgreSQL(t).NewDatabase(t)
-			warmLoad(t, d, process("owner", history.Both, d, "")).survivesRestart(d.Server)
-		})
+		parallel(t)
+		d := testenv.StartPostgreSQL(t).NewDatabase(t)
+		warmLoad(t, d, process("owner", history.Both, d, "")).survivesRestart(d.Server)
 	})
 }
 
@@ -122,7 +116,7 @@ func (l *load) survivesRestart(server *testenv.Server) {
 	server.Kill()
 	server.Restart()
 	l.recovers()
-	l.endure()
+	l.outlastFault()
 	until := history.Now()
 	l.awaitHits()
 	l.work()
@@ -140,7 +134,7 @@ const mirrorTrigger = `CREATE FUNCTION copy() RETURNS trigger LANGUAGE plpgsql
 	AS $$ BEGIN UPDATE mirror SET v = NEW.v; RETURN NEW; END $$;
 	CREATE TRIGGER copy AFTER UPDATE ON item FOR EACH ROW EXECUTE FUNCTION copy()`
 
-func mirrorScript(t *trial) *script {
+func mirrorScript(t *testing.T) *script {
 	s := newScript(t, postgres(t))
 	s.db.Exec(t, "CREATE TABLE mirror AS SELECT * FROM item")
 	s.query = "SELECT v FROM mirror"
@@ -149,59 +143,57 @@ func mirrorScript(t *trial) *script {
 
 // The writer has planned its statement before news of the trigger can reach it.
 func TestWriterWithAnOldCatalog(t *testing.T) {
-	scenario(t, func(t *trial) {
-		node, url := standalone(t)
-		proxy, proxyURL := proxied(t, node)
-		s := mirrorScript(t)
-		reader, writer := s.start(url), s.start(proxyURL)
-		s.awaitHit(reader)
-		for range 2 { // The first brings news of the reader's watch, which also renews the catalog.
-			s.must(writer.Exec("UPDATE item SET v = 0 WHERE id = 1"))
-		}
-		await(t, "those writes are closed", func() bool { all, _ := opens(t, node); return all == 0 })
+	parallel(t)
+	node, url := standalone(t)
+	proxy, proxyURL := proxied(t, node)
+	s := mirrorScript(t)
+	reader, writer := s.start(url), s.start(proxyURL)
+	s.awaitHit(reader)
+	for range 2 { // The first brings news of the reader's watch, which also renews the catalog.
+		s.must(writer.Exec("UPDATE item SET v = 0 WHERE id = 1"))
+	}
+	await(t, "those writes are closed", func() bool { all, _ := opens(t, node); return all == 0 })
 
-		writer.Freeze()
-		s.must(reader.Exec(mirrorTrigger))
-		s.awaitHit(reader)
-		proxy.Delay(50 * time.Millisecond)
-		writer.Thaw()
-		s.write(writer)
-		s.recovers(reader, recovery)
-	})
+	writer.Freeze()
+	s.must(reader.Exec(mirrorTrigger))
+	s.awaitHit(reader)
+	proxy.Delay(50 * time.Millisecond)
+	writer.Thaw()
+	s.write(writer)
+	s.recovers(reader, recovery)
 }
 
-// The writer never hears of the trigger, so the reader must take its open to reach every table.
+// The writer never hears of the trigger, so the reader must take its open to cover every table.
 func TestSchemaChangesWhileAWriteIsOnItsWay(t *testing.T) {
-	scenario(t, func(t *trial) {
-		_, url := standalone(t)
-		s := mirrorScript(t)
-		network := testenv.NewProxy(t, s.db.Addr)
-		reader, writer := s.start(url), peer.Start(t, s.db.Cached, dsn(s.db.At(network.Addr), url))
-		s.awaitHit(reader)
-		exec := func(statement string) peer.Result {
-			return writer.Do(peer.Command{Op: peer.Exec, Conn: "pinned", SQL: statement})
-		}
-		for range 2 {
-			s.must(exec("UPDATE item SET v = 0 WHERE id = 1"))
-		}
-		s.awaitHit(reader)
+	parallel(t)
+	_, url := standalone(t)
+	s := mirrorScript(t)
+	network := testenv.NewProxy(t, s.db.Addr)
+	reader, writer := s.start(url), peer.Start(t, s.db.Cached, dsn(s.db.At(network.Addr), url))
+	s.awaitHit(reader)
+	exec := func(statement string) peer.Result {
+		return writer.Do(peer.Command{Op: peer.Exec, Conn: "pinned", SQL: statement})
+	}
+	for range 2 {
+		s.must(exec("UPDATE item SET v = 0 WHERE id = 1"))
+	}
+	s.awaitHit(reader)
 
-		network.Blackhole()
-		statement, shown := s.next()
-		done := make(chan peer.Result, 1)
-		go func() { done <- exec(statement) }()
-		// Nothing tells when the statement has entered the network. If it has not, the writer must run on.
-		time.Sleep(300 * time.Millisecond)
-		writer.Freeze()
-		s.must(reader.Exec(mirrorTrigger))
-		s.tempt(reader, 300*time.Millisecond)
-		network.Heal()
-		thaw := time.AfterFunc(time.Second, writer.Thaw)
-		defer thaw.Stop()
-		shown()
-		s.read(reader)
-		writer.Thaw()
-		s.must(<-done)
-		s.recovers(reader, recovery)
-	})
+	network.Blackhole()
+	statement, awaitVisible := s.next()
+	done := make(chan peer.Result, 1)
+	go func() { done <- exec(statement) }()
+	// Nothing tells when the statement has entered the network. If it has not, the writer must run on.
+	time.Sleep(300 * time.Millisecond)
+	writer.Freeze()
+	s.must(reader.Exec(mirrorTrigger))
+	s.keepReading(reader, 300*time.Millisecond)
+	network.Heal()
+	thaw := time.AfterFunc(time.Second, writer.Thaw)
+	defer thaw.Stop()
+	awaitVisible()
+	s.read(reader)
+	writer.Thaw()
+	s.must(<-done)
+	s.recovers(reader, recovery)
 }

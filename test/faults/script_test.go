@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/anishathalye/porcupine"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/sqltext"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/test/history"
@@ -17,9 +19,9 @@ import (
 
 const readItem = "SELECT v FROM item WHERE id = 1"
 
-// A script reads and writes one value step by step. Its history is checked when the trial ends.
+// A script reads and writes one value step by step. Its history is checked when the test ends.
 type script struct {
-	t        *trial
+	t        *testing.T
 	db       *testenv.Database
 	plain    *sql.DB
 	observer peer.Client
@@ -45,7 +47,7 @@ var register = porcupine.Model{
 	},
 }
 
-func newScript(t *trial, d *testenv.Database) *script {
+func newScript(t *testing.T, d *testenv.Database) *script {
 	d.Exec(t, "CREATE TABLE item (id INT PRIMARY KEY, v INT NOT NULL)", "INSERT INTO item VALUES (1, 0)")
 	plain := d.Open(t)
 	s := &script{t: t, db: d, plain: plain, observer: peer.NewSession(plain), query: readItem}
@@ -105,16 +107,34 @@ func (s *script) awaitHit(c peer.Client) {
 	})
 }
 
-// recovers expects hits within the given time.
-func (s *script) recovers(c peer.Client, within time.Duration) {
+// hitsAgain expects a hit within the given time.
+func (s *script) hitsAgain(c peer.Client, within time.Duration) {
 	s.t.Helper()
-	from := time.Now()
+	from := history.Now()
 	s.awaitHit(c)
-	s.t.recovered(time.Since(from), within)
+	checkRecovery(s.t, from, history.Now(), within)
 }
 
-// tempt keeps reading for a while, which gives a cache every chance to store what it must not.
-func (s *script) tempt(c peer.Client, span time.Duration) {
+// recovers expects hits to come back within the given time, and then to go on for longer than one watch of the fence
+// lasts. Nothing may be writing.
+func (s *script) recovers(c peer.Client, within time.Duration) {
+	s.t.Helper()
+	// The poller may take a recent write for an outside one, or find its list lost. Either costs a miss.
+	const span, pollerMisses = 1200 * time.Millisecond, 3
+	s.hitsAgain(c, within)
+	from, before := history.Now(), c.Stats()
+	s.keepReading(c, span)
+	after := c.Stats()
+	lost := after.Misses + after.Bypasses - before.Misses - before.Bypasses
+	unavailable := after.BypassReasons[string(bypass.LogUnavailable)] - before.BypassReasons[string(bypass.LogUnavailable)]
+	stalled := len(history.Stalls(from-time.Second, history.ShortStall)) > 0
+	if !stalled && (lost > pollerMisses || unavailable > 0) {
+		s.t.Errorf("after hits were back, %d reads did not hit, and %d of them found the log unavailable", lost, unavailable)
+	}
+}
+
+// keepReading reads for a while, which gives a cache every chance to store what it must not.
+func (s *script) keepReading(c peer.Client, span time.Duration) {
 	s.t.Helper()
 	for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(span / 30) {
 		s.read(c)
@@ -123,21 +143,21 @@ func (s *script) tempt(c peer.Client, span time.Duration) {
 
 // next returns the statement of a new write, and a function that waits until the observer sees it. The write
 // counts as in progress between the two calls.
-func (s *script) next() (statement string, shown func()) {
+func (s *script) next() (statement string, awaitVisible func()) {
 	s.last++
 	value, call := s.last, history.Now()
 	return fmt.Sprintf("UPDATE item SET v = %d WHERE id = 1", value), func() {
 		s.t.Helper()
-		await(s.t, "the write shows", func() bool { return s.read(s.observer) == value })
+		await(s.t, "the write is visible", func() bool { return s.read(s.observer) == value })
 		s.record(step{true, value}, call)
 	}
 }
 
 func (s *script) write(c peer.Client) {
 	s.t.Helper()
-	statement, shown := s.next()
+	statement, awaitVisible := s.next()
 	s.must(c.Do(peer.Command{Op: peer.Exec, SQL: statement}))
-	shown()
+	awaitVisible()
 }
 
 // blocked has send start a write that waits in the database for a row lock. The result lets it commit.
@@ -150,7 +170,7 @@ func (s *script) blocked(send func(statement string)) (commit func()) {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	statement, shown := s.next()
+	statement, awaitVisible := s.next()
 	go send(statement)
 
 	waiting := "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info = ?"
@@ -165,7 +185,7 @@ func (s *script) blocked(send func(statement string)) (commit func()) {
 		if err := lock.Rollback(); err != nil {
 			s.t.Fatal(err)
 		}
-		shown()
+		awaitVisible()
 	}
 }
 

@@ -41,7 +41,7 @@ func runFlood(ctx context.Context, db *sql.DB, f flood) error {
 }
 
 // startFlood returns once the process holds a standing open.
-func startFlood(t *trial, p *peer.Peer, table string, node *testenv.RedisNode) (stop func()) {
+func startFlood(t *testing.T, p *peer.Peer, table string, node *testenv.RedisNode) (stop func()) {
 	f := flood{table, filepath.Join(t.TempDir(), "stop")}
 	if err := floodTask.Start(p, f); err != nil {
 		t.Fatal(err)
@@ -55,7 +55,7 @@ func startFlood(t *trial, p *peer.Peer, table string, node *testenv.RedisNode) (
 }
 
 // The writer is far from Redis, so that its opens cost more than the table's hits save.
-func TestFaultsWhileATableIsSwamped(t *testing.T) {
+func TestFaultsWhileATableHasAStandingOpen(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		database   func(testing.TB) *testenv.Database
@@ -73,106 +73,101 @@ func TestFaultsWhileATableIsSwamped(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			scenario(t, func(t *trial) {
-				d := c.database(t)
-				node, url := standalone(t)
-				proxy, proxyURL := proxied(t, node)
-				proxy.Delay(8 * time.Millisecond)
-				l := warmLoad(t, d, process("writer", history.Writer, d, proxyURL), process("reader", history.Reader, d, url))
-				stop := startFlood(t, l.Peer("writer"), "register", node)
-				l.survives(func() { c.begin(node, proxy); l.endure() }, func() { stop(); c.end(node, proxy) })
-			})
+			parallel(t)
+			d := c.database(t)
+			node, url := standalone(t)
+			proxy, proxyURL := proxied(t, node)
+			proxy.Delay(8 * time.Millisecond)
+			l := warmLoad(t, d, process("writer", history.Writer, d, proxyURL), process("reader", history.Reader, d, url))
+			stop := startFlood(t, l.Peer("writer"), "register", node)
+			l.survives(func() { c.begin(node, proxy); l.outlastFault() }, func() { stop(); c.end(node, proxy) })
 		})
 	}
 }
 
 func TestStandingOpenEndsAfterASlowSpell(t *testing.T) {
-	scenario(t, func(t *trial) {
-		d := postgres(t)
-		node, url := standalone(t)
-		proxy, proxyURL := proxied(t, node)
-		l := warmLoad(t, d, process("writer", history.Writer, d, proxyURL), process("reader", history.Reader, d, url))
-		proxy.Delay(10 * time.Millisecond)
-		startFlood(t, l.Peer("writer"), "register", node)
-		l.survives(func() {}, func() {
-			awaitStanding(t, node)
-			proxy.Delay(0)
-		})
+	parallel(t)
+	d := postgres(t)
+	node, url := standalone(t)
+	proxy, proxyURL := proxied(t, node)
+	l := warmLoad(t, d, process("writer", history.Writer, d, proxyURL), process("reader", history.Reader, d, url))
+	proxy.Delay(10 * time.Millisecond)
+	startFlood(t, l.Peer("writer"), "register", node)
+	l.survives(func() {}, func() {
+		awaitStanding(t, node)
+		proxy.Delay(0)
 	})
 }
 
 // The flood goes on, and the reader's return alone must end the standing open.
 func TestWriterOfAnUnreadTableCutOff(t *testing.T) {
-	scenario(t, func(t *trial) {
-		node, url := standalone(t)
-		proxy, proxyURL := proxied(t, node)
-		s := newScript(t, postgres(t))
-		reader, writer := s.start(url), s.start(proxyURL)
-		s.awaitHit(reader)
+	parallel(t)
+	node, url := standalone(t)
+	proxy, proxyURL := proxied(t, node)
+	s := newScript(t, postgres(t))
+	reader, writer := s.start(url), s.start(proxyURL)
+	s.awaitHit(reader)
 
-		stop := startFlood(t, writer, "item", node)
+	stop := startFlood(t, writer, "item", node)
+	s.write(writer)
+	s.hitsAgain(reader, recovery)
+	awaitStanding(t, node)
+
+	// The standing open is lost, and its holder cannot know.
+	proxy.Blackhole()
+	node.Do("FLUSHALL")
+	for range 10 {
 		s.write(writer)
-		s.recovers(reader, recovery)
-		awaitStanding(t, node)
-
-		// The standing open is lost, and its holder cannot know.
-		proxy.Blackhole()
-		node.Do("FLUSHALL")
-		for range 10 {
-			s.write(writer)
-			s.tempt(reader, 300*time.Millisecond)
-		}
-		stop()
-		proxy.Heal()
-		s.recovers(reader, recovery)
-	})
+		s.keepReading(reader, 300*time.Millisecond)
+	}
+	stop()
+	proxy.Heal()
+	s.recovers(reader, recovery)
 }
 
 // By the time that the writer wakes its standing open has expired, and Redis cannot tell it so.
 func TestHolderOfAStandingOpenFrozen(t *testing.T) {
-	longScenario(t, func(t *trial) {
-		node, url := standalone(t)
-		proxy, proxyURL := proxied(t, node)
-		s := newScript(t, mariaDB(t))
-		reader, writer := s.start(url), s.start(proxyURL)
-		s.awaitHit(reader)
+	t.Parallel()
+	node, url := standalone(t)
+	proxy, proxyURL := proxied(t, node)
+	s := newScript(t, mariaDB(t))
+	reader, writer := s.start(url), s.start(proxyURL)
+	s.awaitHit(reader)
 
-		stop := startFlood(t, writer, "item", node)
-		s.write(writer)
-		writer.Freeze()
-		s.recovers(reader, openLife+recovery)
-		stop()
-		proxy.Blackhole()
-		statement, shown := s.next()
-		time.AfterFunc(100*time.Millisecond, writer.Thaw) // The write is waiting for it by then.
-		s.must(writer.Exec(statement))
-		shown()
-		s.read(reader)
-		proxy.Heal()
-		s.recovers(reader, recovery)
-	})
+	stop := startFlood(t, writer, "item", node)
+	s.write(writer)
+	writer.Freeze()
+	s.recovers(reader, openLife+recovery)
+	stop()
+	proxy.Blackhole()
+	statement, awaitVisible := s.next()
+	time.AfterFunc(100*time.Millisecond, writer.Thaw) // The write is waiting for it by then.
+	s.must(writer.Exec(statement))
+	awaitVisible()
+	s.read(reader)
+	proxy.Heal()
+	s.recovers(reader, recovery)
 }
 
 func TestCancelledWriteUnderAStandingOpen(t *testing.T) {
-	longScenario(t, func(t *trial) {
-		node, url := standalone(t)
-		s := newScript(t, mariaDB(t))
-		reader, writer := s.start(url), s.db.OpenCached(t, "cache_redis="+url)
-		s.awaitHit(reader)
+	t.Parallel()
+	node, url := standalone(t)
+	s := newScript(t, mariaDB(t))
+	reader, writer := s.start(url), s.db.OpenCached(t, "cache_redis="+url)
+	s.awaitHit(reader)
 
-		ctx, stop := context.WithCancel(t.Context())
-		defer stop()
-		flooded := make(chan error, 1)
-		go func() { flooded <- runFlood(ctx, writer, flood{Table: "item"}) }()
-		awaitStanding(t, node)
-		time.Sleep(100 * time.Millisecond) // Its holder learns of it a moment after the log does.
-		commit := s.cancelled(writer)
-		stop()
-		if err := <-flooded; err != nil {
-			t.Fatal(err)
-		}
-		s.tempt(reader, time.Second)
-		commit()
-		s.recovers(reader, openLife+recovery)
-	})
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	flooded := make(chan error, 1)
+	go func() { flooded <- runFlood(ctx, writer, flood{Table: "item"}) }()
+	awaitStanding(t, node)
+	time.Sleep(100 * time.Millisecond) // Its holder learns of it a moment after the log does.
+	commit := s.cancelled(writer)
+	stop()
+	if err := <-flooded; err != nil {
+		t.Fatal(err)
+	}
+	s.keepReading(reader, time.Second)
+	commit()
+	s.recovers(reader, openLife+recovery)
 }

@@ -12,7 +12,7 @@ import (
 
 // secured starts servers that want TLS and a login. The account may do only what the cache's warning about a
 // denied command asks for.
-func secured(t *trial, d *testenv.Database, layout testenv.RedisLayout) *testenv.Deployment {
+func secured(t *testing.T, d *testenv.Database, layout testenv.RedisLayout) *testenv.Deployment {
 	layout.Secure = true
 	redis := testenv.StartDeployment(t, layout)
 	d.Exec(t, "CREATE TABLE denied (id INT)")
@@ -34,7 +34,7 @@ func secured(t *trial, d *testenv.Database, layout testenv.RedisLayout) *testenv
 }
 
 // sharedLoad adds to a pair a reader that keeps nothing in its own memory, so each of its hits is an entry from Redis.
-func sharedLoad(t *trial, d *testenv.Database, redisURL string) *load {
+func sharedLoad(t *testing.T, d *testenv.Database, redisURL string) *load {
 	return warmLoad(t, d, append(pair(d, redisURL), process("shared", history.Reader, d, redisURL, "cache_memory=0"))...)
 }
 
@@ -43,11 +43,10 @@ func onRedisAndValkey(t *testing.T, topology testenv.Topology, play func(*load, 
 	t.Parallel()
 	for name, database := range map[string]func(testing.TB) *testenv.Database{"redis": mariaDB, "valkey": postgres} {
 		t.Run(name, func(t *testing.T) {
-			scenario(t, func(t *trial) {
-				d := database(t)
-				redis := secured(t, d, testenv.RedisLayout{Topology: topology, Valkey: name == "valkey"})
-				play(sharedLoad(t, d, redis.URL()), redis)
-			})
+			parallel(t)
+			d := database(t)
+			redis := secured(t, d, testenv.RedisLayout{Topology: topology, Valkey: name == "valkey"})
+			play(sharedLoad(t, d, redis.URL()), redis)
 		})
 	}
 }
@@ -83,13 +82,12 @@ func TestClusterReshardingAndFailover(t *testing.T) {
 
 // Only entries are lost, and the log goes on as before.
 func TestClusterFailoverOfAShardWithoutTheLog(t *testing.T) {
-	scenario(t, func(t *trial) {
-		d := postgres(t)
-		redis := testenv.StartDeployment(t, testenv.RedisLayout{Topology: testenv.Cluster})
-		l := sharedLoad(t, d, redis.URL())
-		redis.FailOver(1 - redis.ShardOf(logKey))
-		l.work()
-		l.recovers()
-		l.finish()
-	})
+	parallel(t)
+	d := postgres(t)
+	redis := testenv.StartDeployment(t, testenv.RedisLayout{Topology: testenv.Cluster})
+	l := sharedLoad(t, d, redis.URL())
+	redis.FailOver(1 - redis.ShardOf(logKey))
+	l.work()
+	l.recovers()
+	l.finish()
 }

@@ -51,10 +51,10 @@ var model = porcupine.Model{
 	},
 }
 
-// settle gives each write of unknown outcome an end. One that was read took effect before the first
+// resolveUnknown gives each write of unknown outcome an end. One that was read took effect before the first
 // such read returned, however long after its error. One that nobody read may as well not have happened.
 // Leaving them open for ever would mean the same, but double the checker's work with each.
-func settle(ops []operation) []operation {
+func resolveUnknown(ops []operation) []operation {
 	firstRead := map[int64]time.Duration{}
 	for _, op := range ops {
 		for _, value := range op.Values {
@@ -63,7 +63,7 @@ func settle(ops []operation) []operation {
 			}
 		}
 	}
-	var settled []operation
+	var resolved []operation
 	for _, op := range ops {
 		if op.Write && op.Return == 0 {
 			at, ok := firstRead[op.written()]
@@ -72,21 +72,22 @@ func settle(ops []operation) []operation {
 			}
 			op.Return = max(at, op.Call)
 		}
-		settled = append(settled, op)
+		resolved = append(resolved, op)
 	}
-	return settled
+	return resolved
 }
 
 var errNotLinearizable = errors.New("the history is not linearizable")
 
 func check(ops []operation) error {
-	ops = settle(ops)
+	ops = resolveUnknown(ops)
 	slices.SortFunc(ops, func(a, b operation) int { return cmp.Compare(a.Call, b.Call) })
 	history := make([]porcupine.Operation, len(ops))
 	for i, op := range ops {
 		history[i] = porcupine.Operation{Input: op, Call: int64(op.Call), Return: int64(op.Return)}
 	}
-	switch result, info := porcupine.CheckOperationsVerbose(model, history, time.Minute); result {
+	result, info := porcupine.CheckOperationsVerbose(model, history, time.Minute)
+	switch result {
 	case porcupine.Ok:
 		return nil
 	case porcupine.Illegal:

@@ -56,6 +56,7 @@ type member struct {
 // Start makes the table "register" in d and starts the processes.
 func Start(t testing.TB, d *testenv.Database, processes ...Process) *Run {
 	t.Helper()
+	MeasureStalls()
 	d.Exec(t, "CREATE TABLE register (id INT PRIMARY KEY, half INT NOT NULL, v BIGINT NOT NULL)")
 	for id := range rowCount {
 		d.Exec(t, fmt.Sprintf("INSERT INTO register VALUES (%d, %d, 0)", id, id/halfSize))
@@ -77,7 +78,7 @@ func (r *Run) Add(p Process) {
 	path := filepath.Join(r.dir, fmt.Sprint(id))
 	m := &member{peer: peer.Start(r.t, p.Driver, p.DSN), journal: journalReader{path: path}}
 	r.members[p.Name] = m
-	if err := loadTask.Start(m.peer, orders{Process: p, ID: id, Journal: path, SQL: statementsFor(r.db)}); err != nil {
+	if err := loadTask.Start(m.peer, instructions{Process: p, ID: id, Journal: path, SQL: statementsFor(r.db)}); err != nil {
 		r.t.Fatalf("history: starting %s: %v", p.Name, err)
 	}
 }
@@ -105,6 +106,28 @@ func (r *Run) Await(what string, done func(Report) bool) {
 		if time.Now().After(deadline) {
 			r.Finish()
 			r.t.Fatalf("history: timed out waiting until %s", what)
+		}
+	}
+}
+
+// ExpectSteadyCaching fails the test if a process has found the log unavailable since a reading of [Now], unless a
+// stall can explain that. Counts of hits alone would not show a cache that keeps dropping out and coming back.
+func (r *Run) ExpectSteadyCaching(since time.Duration) {
+	r.t.Helper()
+	// A stall can take this long to have its effect, by way of the fence.
+	earliest := since - time.Second
+	report := r.Report()
+	stalled := len(Stalls(earliest, ShortStall)) > 0
+	for _, s := range report {
+		stalled = stalled || s.LastStall > earliest
+	}
+	for name, s := range report {
+		switch {
+		case s.LastUnavailable <= since:
+		case stalled:
+			r.t.Logf("%s lost the log for a moment, on a machine that stalled", name)
+		default:
+			r.t.Errorf("%s found the log unavailable %v after caching had begun, with no fault or stall", name, s.LastUnavailable-since)
 		}
 	}
 }

@@ -24,7 +24,7 @@ type outcome struct{ At time.Duration }
 // progress holds a process's running totals.
 type progress struct {
 	At, WorstRead, WorstWrite time.Duration
-	Reads, Hits               uint64
+	Reads, Hits, Unavailable  uint64
 }
 
 // journalWriter has no buffer, so that a killed process leaves all that it recorded.
@@ -44,6 +44,7 @@ type journalReader struct {
 	ops       []operation
 	lastWrite int // its index in ops
 	summary   Summary
+	progress  progress // the last that was read
 }
 
 func (j *journalReader) catchUp() error {
@@ -91,6 +92,14 @@ func (j *journalReader) apply(e entry) {
 		if p.Hits > s.Hits {
 			s.HitTimes = append(s.HitTimes, p.At)
 		}
-		s.Reads, s.Hits, s.WorstRead, s.WorstWrite = p.Reads, p.Hits, p.WorstRead, p.WorstWrite
+		if p.Unavailable > j.progress.Unavailable {
+			s.LastUnavailable = p.At
+		}
+		if p.At-j.progress.At >= ShortStall {
+			s.LastStall = p.At
+		}
+		s.Reads, s.Hits = p.Reads, p.Hits
+		s.WorstRead, s.WorstWrite = p.WorstRead, p.WorstWrite
+		j.progress = *p
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql"
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
 
@@ -21,8 +22,8 @@ const (
 	keepEvery         = 50 * time.Millisecond
 )
 
-// orders is what a process is told.
-type orders struct {
+// instructions is what a process is told.
+type instructions struct {
 	Process
 	ID      int
 	Journal string
@@ -33,7 +34,7 @@ var loadTask = peer.NewTask("history", runLoad)
 
 // load is the work inside one process.
 type load struct {
-	orders
+	instructions
 	table   *table
 	journal journalWriter
 
@@ -42,13 +43,13 @@ type load struct {
 }
 
 // runLoad works until stop ends. Operations do not run under stop, so those in flight end well.
-func runLoad(stop context.Context, db *sql.DB, o orders) error {
+func runLoad(stop context.Context, db *sql.DB, o instructions) error {
 	file, err := os.Create(o.Journal)
 	if err != nil {
 		return err
 	}
 	db.SetMaxIdleConns(readersPerProcess + 1)
-	l := &load{orders: o, table: &table{db: db, sql: o.SQL, prepared: o.Prepared}, journal: journalWriter{file}}
+	l := &load{instructions: o, table: &table{db: db, sql: o.SQL, prepared: o.Prepared}, journal: journalWriter{file}}
 	var workers sync.WaitGroup
 	if o.Role&Writer != 0 {
 		workers.Go(func() { l.write(stop, l.random(0)) })
@@ -73,14 +74,15 @@ func rest(random *rand.Rand, mean time.Duration) {
 }
 
 func (l *load) reportProgress() {
-	var hits uint64
+	var stats cachedsql.Stats
 	if cache, ok := cachedsql.From(l.table.db); ok {
-		hits = cache.Stats().Hits
+		stats = cache.Stats()
 	}
 	l.mu.Lock()
 	p := l.totals
 	l.mu.Unlock()
-	p.At, p.Hits = Now(), hits
+	p.At = Now()
+	p.Hits, p.Unavailable = stats.Hits, stats.BypassReasons[string(bypass.LogUnavailable)]
 	l.journal.add(entry{Progress: &p})
 }
 

@@ -31,6 +31,10 @@ type Summary struct {
 	Failures   []Failure
 	WorstRead  time.Duration // failed calls included
 	WorstWrite time.Duration
+	// LastUnavailable is when a read last bypassed the cache because the log was unavailable.
+	LastUnavailable time.Duration
+	// LastStall is when the process started, or last went on after a [ShortStall].
+	LastStall time.Duration
 }
 
 // Failure is an operation that returned an error.

@@ -14,31 +14,31 @@ const (
 	halfSize = rowCount / 2
 )
 
-// shape is how a statement chooses rows. Each earns the cache's tags in another way.
-type shape uint8
+// condition is how a statement chooses rows. Each earns the cache's tags in another way.
+type condition uint8
 
 const (
-	byKey shape = iota
+	byKey condition = iota
 	byHalf
 	all
 )
 
-// statements holds the load's SQL by shape, with the database's placeholders.
+// statements holds the load's SQL by condition, with the database's placeholders.
 type statements struct{ Select, Update [all + 1]string }
 
 func statementsFor(d *testenv.Database) (s statements) {
-	for shape, where := range [...]string{byKey: " WHERE id = ?", byHalf: " WHERE half = ?", all: ""} {
-		s.Select[shape] = d.Rebind("SELECT id, v FROM register" + where)
-		s.Update[shape] = d.Rebind("UPDATE register SET v = ?" + where)
+	for c, where := range [...]string{byKey: " WHERE id = ?", byHalf: " WHERE half = ?", all: ""} {
+		s.Select[c] = d.Rebind("SELECT id, v FROM register" + where)
+		s.Update[c] = d.Rebind("UPDATE register SET v = ?" + where)
 	}
 	return s
 }
 
-// selection is a shape with its arguments, and the rows that they choose.
+// selection is a condition with its arguments, and the rows that they choose.
 type selection struct {
-	shape shape
-	args  []any
-	rows  rowSet
+	condition condition
+	args      []any
+	rows      rowSet
 }
 
 // selections starts with the keys, in order.
@@ -92,7 +92,7 @@ func (t *table) exec(ctx context.Context, query string, args []any) error {
 
 // read returns the chosen rows' values. The wrong set of rows comes back as a value that nobody writes.
 func (t *table) read(ctx context.Context, s selection) (values state, err error) {
-	rows, err := t.query(ctx, t.sql.Select[s.shape], s.args)
+	rows, err := t.query(ctx, t.sql.Select[s.condition], s.args)
 	if err != nil {
 		return values, err
 	}
@@ -117,11 +117,12 @@ func (t *table) read(ctx context.Context, s selection) (values state, err error)
 func (t *table) pickWrite(random *rand.Rand, value int64) (rowSet, func(context.Context) error) {
 	// Transactions lock rows in the order of their keys.
 	low, high := selections[random.IntN(halfSize)], selections[halfSize+random.IntN(halfSize)]
-	switch n := random.IntN(10); {
+	n := random.IntN(10)
+	switch {
 	case n < 6:
 		s := selections[random.IntN(len(selections))]
 		return s.rows, func(ctx context.Context) error {
-			return t.exec(ctx, t.sql.Update[s.shape], append([]any{value}, s.args...))
+			return t.exec(ctx, t.sql.Update[s.condition], append([]any{value}, s.args...))
 		}
 	case n < 9:
 		return low.rows | high.rows, func(ctx context.Context) error { return t.transact(ctx, value, (*sql.Tx).Commit, low, high) }

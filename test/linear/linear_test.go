@@ -22,6 +22,9 @@ const (
 )
 
 func TestThreeProcessesAreLinearizable(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs several processes for some seconds")
+	}
 	t.Run("mariadb", func(t *testing.T) { threeProcesses(t, testenv.MariaDB(t), testenv.Redis(t)) })
 	t.Run("postgres", func(t *testing.T) { threeProcesses(t, testenv.PostgreSQL(t), testenv.Redis(t)) })
 	t.Run("mysql-valkey", func(t *testing.T) { threeProcesses(t, testenv.MySQL(t), testenv.Valkey(t)) })
@@ -41,17 +44,34 @@ func threeProcesses(t *testing.T, s *testenv.Server, redis *testenv.RedisServer)
 		{Name: "reader", Driver: d.Cached, DSN: dsn, Role: history.Reader},
 	}
 	run := history.Start(t, d, append(cached, history.Observer(d))...)
-	run.Await("every process has had its share of writes and hits", func(r history.Report) bool {
-		for _, p := range cached {
-			s := r[p.Name]
-			if len(s.Failures) > 0 {
-				return true
+	// progress waits until every process has done this much more than it had in an earlier report.
+	progress := func(what string, earlier history.Report, writes int, hits uint64) history.Report {
+		run.Await(what, func(r history.Report) bool {
+			for _, p := range cached {
+				now, then := r[p.Name], earlier[p.Name]
+				if len(now.Failures) > 0 {
+					return true
+				}
+				needsWrites := p.Role == history.Both && now.Writes < then.Writes+writes
+				if needsWrites || now.Hits < then.Hits+hits {
+					return false
+				}
 			}
-			if p.Role == history.Both && s.Writes < writesEach || s.Hits < hitsEach || float64(s.Hits) < leastHitShare*float64(s.Reads) {
-				return false
-			}
+			return r["observer"].Reads > 0
+		})
+		return run.Report()
+	}
+	warm := progress("every process has had a hit", nil, 0, 1)
+	warmAt := history.Now()
+	end := progress("every process has had its writes and hits", warm, writesEach, hitsEach)
+
+	// The share is measured once, over a set amount of work, so a bad stretch cannot be made up for by running on.
+	run.ExpectSteadyCaching(warmAt)
+	for _, p := range cached {
+		hits, reads := end[p.Name].Hits-warm[p.Name].Hits, end[p.Name].Reads-warm[p.Name].Reads
+		if float64(hits) < leastHitShare*float64(reads) && len(history.Stalls(warmAt, history.LongStall)) == 0 {
+			t.Errorf("%s: only %d of %d reads were hits", p.Name, hits, reads)
 		}
-		return r["observer"].Reads > 0
-	})
+	}
 	run.FinishWithoutFailures()
 }
