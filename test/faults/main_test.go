@@ -45,19 +45,24 @@ func TestMain(m *testing.M) {
 	peer.Main(m)
 }
 
-// checkRecovery checks that hits were back in time after a fault that ended at from. A long stall of the machine is a
-// fault too, so the time counts from the last of those.
+// checkRecovery checks that hits were back in time after a fault that ended at from. A stall of the machine is a fault
+// too. After a long one the time starts again, and a short one suspends caching until the log has answered promptly.
 func checkRecovery(t *testing.T, from, back, limit time.Duration) {
 	t.Helper()
-	t.Logf("hits were back after %v", (back - from).Round(time.Millisecond))
-	for _, stall := range history.Stalls(from, history.LongStall) {
-		if stall.End-stall.Length < back {
-			t.Logf("the machine stalled for %v", stall.Length)
-			from = stall.End
+	const suspension = 500 * time.Millisecond
+	deadline := from + limit
+	for _, stall := range history.Stalls(from, history.ShortStall) {
+		switch {
+		case stall.End-stall.Length > back:
+		case stall.Length >= history.LongStall:
+			deadline = max(deadline, stall.End+limit)
+		default:
+			deadline += stall.Length + suspension
 		}
 	}
-	if back-from > limit {
-		t.Errorf("hits took %v to come back, want at most %v", back-from, limit)
+	t.Logf("hits were back after %v, of %v allowed", (back - from).Round(time.Millisecond), (deadline - from).Round(time.Millisecond))
+	if back > deadline {
+		t.Error("hits came back too late")
 	}
 }
 
