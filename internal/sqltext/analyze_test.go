@@ -14,12 +14,12 @@ var (
 	syntaxes = []Syntax{my, pg, lite, {Family: MySQL, ANSIQuotes: true}, {Family: PostgreSQL, BackslashEscapes: true}}
 )
 
-func (n Name) dotted() string { return strings.TrimPrefix(n.Schema+"."+n.Name, ".") }
+func dottedName(n Name) string { return strings.TrimPrefix(n.Schema+"."+n.Name, ".") }
 
 func dotted(names []Name) string {
 	var all []string
 	for _, n := range names {
-		all = append(all, n.dotted())
+		all = append(all, dottedName(n))
 	}
 	return strings.Join(all, ",")
 }
@@ -43,7 +43,7 @@ func summary(st *Statement) string {
 	}
 	var targets []string
 	for _, t := range st.Targets {
-		targets = append(targets, t.Name.dotted()+":"+strings.Join(flags(uint8(t.Ops), "I", "U", "D", "T"), ""))
+		targets = append(targets, dottedName(t.Name)+":"+strings.Join(flags(uint8(t.Ops), "I", "U", "D", "T"), ""))
 	}
 	field("tables", dotted(st.Tables))
 	field("calls", dotted(st.Calls))
@@ -96,19 +96,19 @@ func checkInvariants(t *testing.T, st *Statement) {
 		seen := map[Name]bool{}
 		for _, n := range list {
 			if seen[n] {
-				fail("repeats " + n.dotted())
+				fail("repeats " + dottedName(n))
 			}
 			seen[n] = true
 		}
 	}
 	for _, n := range st.Tables {
 		if !slices.Contains(st.Names, n) {
-			fail("Names lacks " + n.dotted())
+			fail("Names lacks " + dottedName(n))
 		}
 	}
 	for _, target := range st.Targets {
 		if target.Certain && !slices.Contains(st.Tables, target.Name) {
-			fail("Tables lacks " + target.Name.dotted())
+			fail("Tables lacks " + dottedName(target.Name))
 		}
 	}
 	if (st.Kind == Write) != (len(st.Targets) > 0 || st.Procedure) {

@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/bypass"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // Family is a group of servers that share a grammar.
-type Family uint8
+type Family = sql.Family
 
 // The supported grammars.
 const (
@@ -20,21 +21,11 @@ const (
 )
 
 // Syntax is everything about a session that changes how its text is split into tokens.
-type Syntax struct {
-	Family Family
-	// BackslashEscapes is set where a backslash escapes the next byte in an ordinary string: on MySQL
-	// without NO_BACKSLASH_ESCAPES, on PostgreSQL with standard_conforming_strings off.
-	BackslashEscapes bool
-	// ANSIQuotes makes "x" an identifier on MySQL. The other families always read it so.
-	ANSIQuotes bool
-	// Foreign marks a mode that the lexer does not follow, such as MariaDB's ORACLE and MSSQL modes or a
-	// client encoding whose characters can end in a backslash byte. Every statement is then Unknown.
-	Foreign bool
-}
+type Syntax = sql.Syntax
 
 // Name is an identifier with the qualifier written before it, if any, both without quotes. PostgreSQL names
 // are folded and cut as the server does; the others keep the letter case of the text.
-type Name struct{ Schema, Name string }
+type Name = sql.Name
 
 // EventTriggers is among the Calls of the PostgreSQL DDL that is not Unknown, such as CREATE TEMPORARY TABLE.
 var EventTriggers = Name{"pg_catalog", "event triggers"}
@@ -58,7 +49,7 @@ const (
 )
 
 // Op is a set of ways to change a table.
-type Op uint8
+type Op = sql.Op
 
 // The ways to change a table. An upsert is Insert|Update, REPLACE is Insert|Delete.
 const (
