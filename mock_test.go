@@ -3,7 +3,7 @@ package cachedsql
 import (
 	"cmp"
 	"context"
-	"database/sql"
+	dbsql "database/sql"
 	"database/sql/driver"
 	"errors"
 	"log/slog"
@@ -14,7 +14,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
@@ -40,7 +40,7 @@ type mockLink struct {
 func (l *mockLink) Session(context.Context) (*dialect.Session, error) {
 	return &dialect.Session{
 		Database: l.name, Private: true,
-		Syntax: sqltext.Syntax{Family: sqltext.SQLite}, Env: catalog.Env{Path: []string{"main"}},
+		Syntax: sql.Syntax{Family: sql.SQLite}, Env: catalog.Env{Path: []string{"main"}},
 	}, nil
 }
 
@@ -73,7 +73,7 @@ func (c mockConnector) Connect(context.Context) (driver.Conn, error) { return c.
 func (c mockConnector) Driver() driver.Driver                        { return c.driver }
 
 // mocked returns a caching handle on sqlmock, which fails any statement that the test did not expect.
-func mocked(t *testing.T, opts Options) (*sql.DB, sqlmock.Sqlmock) {
+func mocked(t *testing.T, opts Options) (*dbsql.DB, sqlmock.Sqlmock) {
 	t.Helper()
 	plain, mock, err := sqlmock.NewWithDSN(t.Name(), sqlmock.QueryMatcherOption(sqlmock.QueryMatcherEqual))
 	if err != nil {
@@ -84,7 +84,7 @@ func mocked(t *testing.T, opts Options) (*sql.DB, sqlmock.Sqlmock) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	db := sql.OpenDB(connector)
+	db := dbsql.OpenDB(connector)
 	db.SetMaxOpenConns(1)
 	t.Cleanup(func() {
 		if err := mock.ExpectationsWereMet(); err != nil {
@@ -104,7 +104,7 @@ func column(values ...driver.Value) *sqlmock.Rows {
 }
 
 // read returns a one-column result as text with commas, and the error that ended it.
-func read(ctx context.Context, db *sql.DB, query string, args ...any) (string, error) {
+func read(ctx context.Context, db *dbsql.DB, query string, args ...any) (string, error) {
 	rows, err := db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return "", err
@@ -121,7 +121,7 @@ func read(ctx context.Context, db *sql.DB, query string, args ...any) (string, e
 	return strings.Join(all, ","), rows.Err()
 }
 
-func expect(ctx context.Context, t *testing.T, db *sql.DB, want, query string, args ...any) {
+func expect(ctx context.Context, t *testing.T, db *dbsql.DB, want, query string, args ...any) {
 	t.Helper()
 	if got, err := read(ctx, db, query, args...); got != want || err != nil {
 		t.Fatalf("%s gave %q, %v; want %q", query, got, err, want)

@@ -13,7 +13,7 @@ import (
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	mysqldb "github.com/cachedsql/cachedsql/internal/db/mysql"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -130,8 +130,8 @@ func TestForeignKeysAreFoundInEverySchema(t *testing.T) {
 			"CREATE TABLE `c-é` (x INT, Y INT, FOREIGN KEY (y, x) REFERENCES `p-é` (b, a) ON DELETE CASCADE)")
 		other.Exec(t, "CREATE TABLE c (x INT, y INT, FOREIGN KEY (y, x) REFERENCES "+db.Name+".`p-é` (b, a) ON DELETE SET NULL ON UPDATE CASCADE)")
 		want := []catalog.Reference{
-			{Child: catalog.Name{Schema: other.Name, Name: "c"}, OnDelete: sqltext.Update, OnUpdate: sqltext.Update},
-			{Child: catalog.Name{Schema: db.Name, Name: "c-é"}, OnDelete: sqltext.Delete},
+			{Child: catalog.Name{Schema: other.Name, Name: "c"}, OnDelete: sql.Update, OnUpdate: sql.Update},
+			{Child: catalog.Name{Schema: db.Name, Name: "c-é"}, OnDelete: sql.Delete},
 		}
 		for i := range want {
 			want[i].Columns, want[i].ChildColumns = []string{"b", "a"}, []string{"y", "x"}
@@ -148,7 +148,7 @@ func TestForeignKeysAreFoundInEverySchema(t *testing.T) {
 		}
 		// MariaDB shows a reader the key but not its rules.
 		got := references(account(t, db, "SELECT ON DB.*", "SELECT ON "+other.Name+".*"))
-		if len(got) != 2 || got[0].OnDelete&sqltext.Update == 0 || got[1].OnDelete&sqltext.Delete == 0 {
+		if len(got) != 2 || got[0].OnDelete&sql.Update == 0 || got[1].OnDelete&sql.Delete == 0 {
 			t.Errorf("as a reader: %+v", got)
 		}
 	})
@@ -234,7 +234,7 @@ func TestCodeIsExactOrHidden(t *testing.T) {
 		triggers := describe(t, l, db.Name, "t").Triggers
 		if len(triggers) != 2 || !slices.ContainsFunc(triggers, func(got catalog.Trigger) bool {
 			got.Code.Text = strings.TrimSpace(got.Code.Text)
-			return reflect.DeepEqual(got, catalog.Trigger{On: sqltext.Delete, Code: catalog.Code{Text: trigger, Syntax: mysqldb.DefaultSyntax, Path: path}})
+			return reflect.DeepEqual(got, catalog.Trigger{On: sql.Delete, Code: catalog.Code{Text: trigger, Syntax: mysqldb.DefaultSyntax, Path: path}})
 		}) {
 			t.Errorf("triggers: %+v", triggers)
 		}
@@ -242,7 +242,7 @@ func TestCodeIsExactOrHidden(t *testing.T) {
 			{Name: catalog.Name{Schema: db.Name, Name: "fn"}, Behaviour: catalog.AsWritten, Declared: true,
 				Body: catalog.Code{Text: function, Syntax: mysqldb.DefaultSyntax, Path: path}},
 			{Name: names[1], Behaviour: catalog.AsWritten,
-				Body: catalog.Code{Text: procedure, Syntax: sqltext.Syntax{Family: sqltext.MySQL, ANSIQuotes: true}, Path: path}},
+				Body: catalog.Code{Text: procedure, Syntax: sql.Syntax{Family: sql.MySQL, ANSIQuotes: true}, Path: path}},
 		}
 		if got := testenv.Must(l.Routines(t.Context(), names)); !reflect.DeepEqual(got, want) {
 			for _, r := range got {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // maxArgDepth bounds the nesting of an argument, which may be cyclic.
@@ -123,7 +123,7 @@ func appendValue(key []byte, v reflect.Value, depth int) ([]byte, bool) {
 	case reflect.Bool:
 		return appendFlag(key, v.Bool()), true
 	case reflect.String:
-		return appendText(key, v.String()), !sqltext.Clock(v.String(), sqltext.PostgreSQL)
+		return appendText(key, v.String()), !sql.Clock(v.String(), sql.PostgreSQL)
 	case reflect.Float32, reflect.Float64:
 		return binary.BigEndian.AppendUint64(key, math.Float64bits(v.Float())), true
 	case reflect.Interface:
@@ -138,7 +138,7 @@ func appendValue(key []byte, v reflect.Value, depth int) ([]byte, bool) {
 		key = appendFlag(key, v.IsNil())
 		if v.Type().Elem().Kind() == reflect.Uint8 {
 			text := string(v.Bytes())
-			return appendText(key, text), !sqltext.Clock(text, sqltext.PostgreSQL)
+			return appendText(key, text), !sql.Clock(text, sql.PostgreSQL)
 		}
 		return appendParts(key, v.Len(), v.Index, depth)
 	case reflect.Array:

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -142,8 +142,8 @@ func TestForeignKeysAreSeenFromTheirTarget(t *testing.T) {
 			relation := l.relation(t, name)
 			slices.SortFunc(relation.References, func(a, b catalog.Reference) int { return strings.Compare(a.Child.Name, b.Child.Name) })
 			equal(t, name, relation.References, []catalog.Reference{
-				{Child: named("a"), Columns: []string{"id"}, ChildColumns: []string{"s"}, OnDelete: sqltext.Delete},
-				{Child: named("far.b"), Columns: []string{"code", "id"}, ChildColumns: []string{"y", "x"}, OnDelete: sqltext.Update, OnUpdate: sqltext.Update},
+				{Child: named("a"), Columns: []string{"id"}, ChildColumns: []string{"s"}, OnDelete: sql.Delete},
+				{Child: named("far.b"), Columns: []string{"code", "id"}, ChildColumns: []string{"y", "x"}, OnDelete: sql.Update, OnUpdate: sql.Update},
 			})
 			equal(t, "triggers", relation.Triggers, nil)
 		}
@@ -151,9 +151,9 @@ func TestForeignKeysAreSeenFromTheirTarget(t *testing.T) {
 }
 
 func TestAllCodeThatAWriteRunsIsListed(t *testing.T) {
-	const insert, update, remove = sqltext.Insert, sqltext.Update, sqltext.Delete
-	calls := func(on sqltext.Op, name string) catalog.Trigger { return catalog.Trigger{On: on, Calls: named(name)} }
-	runs := func(on sqltext.Op, text string) catalog.Trigger {
+	const insert, update, remove = sql.Insert, sql.Update, sql.Delete
+	calls := func(on sql.Op, name string) catalog.Trigger { return catalog.Trigger{On: on, Calls: named(name)} }
+	runs := func(on sql.Op, text string) catalog.Trigger {
 		return catalog.Trigger{On: on, Code: printed(text)}
 	}
 	onWrite := []catalog.Trigger{runs(insert|update, `SELECT "public"."f"()`)}
@@ -173,7 +173,7 @@ func TestAllCodeThatAWriteRunsIsListed(t *testing.T) {
 		{"CREATE TABLE t (s text DEFAULT set_config('a.b', 'c', false))", []catalog.Trigger{runs(insert|update, `SELECT "pg_catalog"."set_config"()`)}},
 		{`CREATE TABLE t (id int); CREATE TRIGGER x AFTER DELETE ON t FOR EACH ROW WHEN (f(OLD.id) > 0) EXECUTE FUNCTION fire();
 			ALTER TABLE t DISABLE TRIGGER x`, []catalog.Trigger{calls(remove, "fire"), runs(remove, `SELECT "public"."f"()`)}},
-		{"CREATE TABLE t (); CREATE TRIGGER x AFTER TRUNCATE ON t EXECUTE FUNCTION fire()", []catalog.Trigger{calls(sqltext.Truncate, "fire")}},
+		{"CREATE TABLE t (); CREATE TRIGGER x AFTER TRUNCATE ON t EXECUTE FUNCTION fire()", []catalog.Trigger{calls(sql.Truncate, "fire")}},
 		{"CREATE TABLE t (); CREATE CONSTRAINT TRIGGER x AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION fire()",
 			[]catalog.Trigger{{On: insert, Calls: named("fire"), Deferred: true}}},
 		{`CREATE TABLE whole (id int) PARTITION BY LIST (id); CREATE TABLE t PARTITION OF whole DEFAULT;

@@ -11,7 +11,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	sqlitedb "github.com/cachedsql/cachedsql/internal/db/sqlite"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -60,9 +60,9 @@ func TestRelationsAreDescribed(t *testing.T) {
 			},
 			References: []catalog.Reference{{
 				Child: inMain("it's"), Columns: []string{"id"}, ChildColumns: []string{"a"},
-				OnDelete: sqltext.Delete, OnUpdate: sqltext.Update,
+				OnDelete: sql.Delete, OnUpdate: sql.Update,
 			}},
-			Triggers: []catalog.Trigger{{On: sqltext.Update, Code: catalog.Code{Text: auditTrigger, Syntax: sqlitedb.Syntax}}},
+			Triggers: []catalog.Trigger{{On: sql.Update, Code: catalog.Code{Text: auditTrigger, Syntax: sqlitedb.Syntax}}},
 		}, {
 			Name: inMain("it's"), Key: []int{0}, Replaces: true,
 			Columns: []catalog.Column{

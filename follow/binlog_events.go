@@ -8,7 +8,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/google/uuid"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
@@ -84,7 +84,7 @@ func (b *binlog) checkpoint(e *replication.MariadbBinlogCheckPointEvent, emit em
 
 // statement works out what a statement that was logged as text has changed.
 func (b *binlog) statement(ctx context.Context, schema, text string) (invalidate.Change, error) {
-	lexer := sqltext.NewLexer(text, sqltext.Syntax{Family: sqltext.MySQL})
+	lexer := sql.NewLexer(text, sql.Syntax{Family: sql.MySQL})
 	first, second := lexer.Next(), lexer.Next()
 	switch {
 	case lexer.Conditional():
@@ -96,13 +96,13 @@ func (b *binlog) statement(ctx context.Context, schema, text string) (invalidate
 		return invalidate.Change{}, nil
 	}
 	switch st := b.tags.analyze(text); {
-	case st.Kind == sqltext.Write && first.Is("truncate"):
+	case st.Kind == sql.Write && first.Is("truncate"):
 		p, err := b.tags.plan(ctx, st, []string{b.fold(schema)})
 		if err != nil {
 			return invalidate.Change{}, err
 		}
 		return b.tags.changeOf(p, nil), nil
-	case st.Kind == sqltext.Write, st.Kind == sqltext.Read:
+	case st.Kind == sql.Write, st.Kind == sql.Read:
 		return b.loggedAsStatement(), nil
 	}
 	return invalidate.Change{Reach: invalidate.Schema}, nil

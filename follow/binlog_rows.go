@@ -11,16 +11,16 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
-var rowOps = map[replication.EnumRowsEventType]sqltext.Op{
-	replication.EnumRowsEventTypeInsert: sqltext.Insert,
-	replication.EnumRowsEventTypeUpdate: sqltext.Update,
-	replication.EnumRowsEventTypeDelete: sqltext.Delete,
+var rowOps = map[replication.EnumRowsEventType]sql.Op{
+	replication.EnumRowsEventTypeInsert: sql.Insert,
+	replication.EnumRowsEventTypeUpdate: sql.Update,
+	replication.EnumRowsEventTypeDelete: sql.Delete,
 	// The one kind that the library leaves out updates part of a JSON value.
-	replication.EnumRowsEventTypeUnknown: sqltext.Update,
+	replication.EnumRowsEventTypeUnknown: sql.Update,
 }
 
 // uncertainTypes have a width that the log does not give, or a format that the library does not know: the
@@ -57,7 +57,7 @@ func (b *binlog) rows(ctx context.Context, e *replication.RowsEvent) (all invali
 	for i := 0; i < len(e.Rows); i++ {
 		before := binlogImage(r, e, i, unknown)
 		after := before
-		if op == sqltext.Update {
+		if op == sql.Update {
 			i++
 			after = binlogImage(r, e, i, untouched)
 		}

@@ -3,7 +3,7 @@ package follow_test
 import (
 	"bufio"
 	"context"
-	"database/sql"
+	dbsql "database/sql"
 	"flag"
 	"fmt"
 	"os"
@@ -16,7 +16,7 @@ import (
 
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/follow"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
@@ -59,7 +59,7 @@ var products = []struct {
 type scene struct {
 	testing.TB
 	*testenv.Database
-	plain, cached *sql.DB
+	plain, cached *dbsql.DB
 	// params are the cache's, and account is the follower's, with no more rights than the manual asks for.
 	params  []string
 	account *testenv.Database
@@ -89,7 +89,7 @@ func newScene(t testing.TB, server *testenv.Server, schema ...string) *scene {
 	return s
 }
 
-func (s *scene) postgres() bool { return s.Family == sqltext.PostgreSQL }
+func (s *scene) postgres() bool { return s.Family == sql.PostgreSQL }
 
 func (s *scene) options() follow.Options {
 	return follow.Options{Cache: cachedsql.Options{Logger: s.log.Logger()}}
@@ -152,7 +152,7 @@ func (s *scene) write(statements ...string) {
 	s.Exec(s.TB, statements...)
 }
 
-func (s *scene) read(db *sql.DB, query string) string {
+func (s *scene) read(db *dbsql.DB, query string) string {
 	s.Helper()
 	rows, err := db.Query(query)
 	if err != nil {
@@ -164,11 +164,11 @@ func (s *scene) read(db *sql.DB, query string) string {
 	for rows.Next() {
 		cells := make([]any, len(names))
 		for i := range cells {
-			cells[i] = new(sql.NullString)
+			cells[i] = new(dbsql.NullString)
 		}
 		s.check(rows.Scan(cells...))
 		for _, cell := range cells {
-			fmt.Fprint(&all, *cell.(*sql.NullString))
+			fmt.Fprint(&all, *cell.(*dbsql.NullString))
 		}
 	}
 	s.check(rows.Err())

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
@@ -43,14 +43,14 @@ func (im image) at(column int) cell {
 
 // row works out the tags for one row that was inserted, updated or deleted, or for a table that was truncated.
 // With nil images they cover any number of rows.
-func (t *tagger) row(ctx context.Context, r *catalog.Relation, op sqltext.Op, before, after image) (invalidate.Change, error) {
+func (t *tagger) row(ctx context.Context, r *catalog.Relation, op sql.Op, before, after image) (invalidate.Change, error) {
 	s := statement{tagger: t, relation: r}
 	switch {
-	case op == sqltext.Truncate || len(r.Columns) == 0:
+	case op == sql.Truncate || len(r.Columns) == 0:
 		s.text.WriteString("DELETE FROM " + t.quoteName(r.Name))
-	case op == sqltext.Insert:
+	case op == sql.Insert:
 		s.insert(after)
-	case op == sqltext.Update:
+	case op == sql.Update:
 		s.update(before, after)
 	default:
 		s.text.WriteString("DELETE FROM " + t.quoteName(r.Name))
@@ -106,7 +106,7 @@ func (s *statement) bind(c cell) string {
 		c.value = opaque{}
 	}
 	s.args = append(s.args, c.value)
-	if s.session.Syntax.Family == sqltext.PostgreSQL {
+	if s.session.Syntax.Family == sql.PostgreSQL {
 		return "$" + strconv.Itoa(len(s.args))
 	}
 	return "?"
@@ -114,7 +114,7 @@ func (s *statement) bind(c cell) string {
 
 func (t *tagger) quote(name string) string {
 	mark := "`"
-	if t.session.Syntax.Family == sqltext.PostgreSQL {
+	if t.session.Syntax.Family == sql.PostgreSQL {
 		mark = `"`
 	}
 	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark

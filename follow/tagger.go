@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
+	"github.com/cachedsql/cachedsql/internal/deps"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/plan"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
@@ -31,9 +31,9 @@ type tagger struct {
 	link dialect.Link
 	// loaded is the generation of the link and of all below.
 	loaded    uint64
-	planner   *plan.Planner
+	planner   *deps.Planner
 	relations map[catalog.Name]*catalog.Relation
-	plans     map[string]*plan.Plan
+	plans     map[string]*deps.Plan
 }
 
 func newTagger(ctx context.Context, f *follower) (*tagger, error) {
@@ -79,8 +79,8 @@ func (t *tagger) close() {
 
 func (t *tagger) forget() {
 	t.loaded, t.link = t.generation.Load(), nil
-	t.planner = plan.New(t, nil)
-	t.relations, t.plans = map[catalog.Name]*catalog.Relation{}, map[string]*plan.Plan{}
+	t.planner = deps.New(t, nil)
+	t.relations, t.plans = map[catalog.Name]*catalog.Relation{}, map[string]*deps.Plan{}
 }
 
 // refresh comes before the work on each event, so that all of it rests on one generation.
@@ -109,7 +109,7 @@ func (t *tagger) Relations(ctx context.Context, names []catalog.Name) (found []*
 	}
 	for _, r := range found {
 		r.Triggers, r.Policies, r.RowSecurity = nil, nil, false
-		if t.session.Syntax.Family == sqltext.PostgreSQL {
+		if t.session.Syntax.Family == sql.PostgreSQL {
 			r.References = nil
 		}
 		t.relations[r.Name] = r
@@ -148,11 +148,11 @@ func (t *tagger) change(ctx context.Context, text string, args []driver.Value) (
 	return t.changeOf(p, args), nil
 }
 
-func (t *tagger) analyze(text string) *sqltext.Statement {
-	return sqltext.Analyze(text, sqltext.Syntax{Family: t.session.Syntax.Family})
+func (t *tagger) analyze(text string) *sql.Statement {
+	return sql.Analyze(text, sql.Syntax{Family: t.session.Syntax.Family})
 }
 
-func (t *tagger) plan(ctx context.Context, st *sqltext.Statement, path []string) (*plan.Plan, error) {
+func (t *tagger) plan(ctx context.Context, st *sql.Statement, path []string) (*deps.Plan, error) {
 	env := t.session.Env
 	env.Path, env.RoutinePath, env.HomeOnly = path, nil, false
 	p, err := t.planner.Plan(ctx, st, &env)
@@ -162,7 +162,7 @@ func (t *tagger) plan(ctx context.Context, st *sqltext.Statement, path []string)
 	return p, nil
 }
 
-func (t *tagger) changeOf(p *plan.Plan, args []driver.Value) invalidate.Change {
+func (t *tagger) changeOf(p *deps.Plan, args []driver.Value) invalidate.Change {
 	if p.Reach != invalidate.Tagged {
 		return invalidate.Change{Reach: invalidate.AllRows}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
@@ -24,17 +24,17 @@ func (w *wal) handle(ctx context.Context, message pglogrepl.Message) (all invali
 	case *pglogrepl.RelationMessage:
 		w.relations[m.RelationID] = m
 	case *pglogrepl.InsertMessage:
-		return w.row(ctx, m.RelationID, sqltext.Insert, nil, m.Tuple)
+		return w.row(ctx, m.RelationID, sql.Insert, nil, m.Tuple)
 	case *pglogrepl.UpdateMessage:
 		if m.OldTuple == nil { // The identity has not changed.
 			m.OldTuple = m.NewTuple
 		}
-		return w.row(ctx, m.RelationID, sqltext.Update, m.OldTuple, m.NewTuple)
+		return w.row(ctx, m.RelationID, sql.Update, m.OldTuple, m.NewTuple)
 	case *pglogrepl.DeleteMessage:
-		return w.row(ctx, m.RelationID, sqltext.Delete, m.OldTuple, nil)
+		return w.row(ctx, m.RelationID, sql.Delete, m.OldTuple, nil)
 	case *pglogrepl.TruncateMessage:
 		for _, id := range m.RelationIDs {
-			change, err := w.row(ctx, id, sqltext.Truncate, nil, nil)
+			change, err := w.row(ctx, id, sql.Truncate, nil, nil)
 			if err != nil {
 				return all, err
 			}
@@ -44,7 +44,7 @@ func (w *wal) handle(ctx context.Context, message pglogrepl.Message) (all invali
 	return all, nil
 }
 
-func (w *wal) row(ctx context.Context, id uint32, op sqltext.Op, before, after *pglogrepl.TupleData) (invalidate.Change, error) {
+func (w *wal) row(ctx context.Context, id uint32, op sql.Op, before, after *pglogrepl.TupleData) (invalidate.Change, error) {
 	sent := w.relations[id]
 	if sent == nil {
 		return invalidate.Change{}, errors.New("the replication stream has a row of a table that it has not described")

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/internal/rowtags"
+	"github.com/cachedsql/cachedsql/internal/deps"
 )
 
 // mostRelations bounds the tables and views that doctor looks at.
@@ -98,7 +98,7 @@ func (all *troubles) examine(ctx context.Context, cache *cachedsql.Cache, r rela
 		all.add("grants", "A read invalidates every table", r, read.Advice)
 	case !read.Cached:
 		all.add("tables", "Never cached ("+read.Reason+")", r, read.Advice)
-	case !r.view && !slices.ContainsFunc(read.DependsOn, func(t cachedsql.Tag) bool { return t.Change == rowtags.AnyInsert }):
+	case !r.view && !slices.ContainsFunc(read.DependsOn, func(t cachedsql.Tag) bool { return t.Change == deps.AnyInsert }):
 		all.add("tables", "Any write invalidates the whole table", r, read.Advice)
 	}
 	if r.view {

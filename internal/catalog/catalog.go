@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/bypass"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // Name is a schema and a name within it. Where the server ignores letter case, both are in lower case.
-type Name = sqltext.Name
+type Name = sql.Name
 
 // Source reads a server's catalog. Calls never overlap. The cost of a call follows the names asked for, not
 // the size of the database.
@@ -25,7 +25,7 @@ type Source interface {
 }
 
 // Unprompted stands for PostgreSQL's triggers that no statement fires: those of a login, and of rows that a
-// subscription applies. Routines answers to it, and to sqltext.EventTriggers, with code that calls any there are.
+// subscription applies. Routines answers to it, and to sql.EventTriggers, with code that calls any there are.
 var Unprompted = Name{Schema: "pg_catalog", Name: "unprompted triggers"}
 
 // Env is what a session adds to the meaning of names.
@@ -63,7 +63,7 @@ type Code struct {
 	Hidden bool
 	// Text is a query, a bare expression, a script or a procedural block.
 	Text   string
-	Syntax sqltext.Syntax
+	Syntax sql.Syntax
 	// Path resolves the code's unqualified names. Nil means the path of whoever runs it.
 	Path []string
 	// Variables has what the code can name like a column, though no table in its text has it: a routine's
@@ -163,26 +163,26 @@ type Reference struct {
 	// Columns are the referenced columns, ChildColumns the referring ones.
 	Columns, ChildColumns []string
 	// OnDelete and OnUpdate say what happens to the child's rows: Delete, Update, or zero for nothing.
-	OnDelete, OnUpdate sqltext.Op
+	OnDelete, OnUpdate sql.Op
 }
 
 // Action is what a foreign key's rule, as SQL spells it, does to the child, given what CASCADE would do. A rule
 // that is not known may do either.
-func Action(rule string, cascade sqltext.Op) sqltext.Op {
+func Action(rule string, cascade sql.Op) sql.Op {
 	switch rule {
 	case "RESTRICT", "NO ACTION":
 		return 0
 	case "CASCADE":
 		return cascade
 	case "SET NULL", "SET DEFAULT":
-		return sqltext.Update
+		return sql.Update
 	}
-	return cascade | sqltext.Update
+	return cascade | sql.Update
 }
 
 // Trigger is code that runs when a relation is written in one of the ways in On.
 type Trigger struct {
-	On sqltext.Op
+	On sql.Op
 	// Calls, if it has a Name, is a trigger function, which is handed the row. Otherwise Code runs.
 	Calls Name
 	Code  Code

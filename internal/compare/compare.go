@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/codec"
-	"github.com/cachedsql/cachedsql/internal/plan"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/deps"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // SameRows ignores the order of rows, which even ORDER BY leaves open among equals.
@@ -45,7 +45,7 @@ func sortedRows(r *codec.Result, columns []int) (rows []string) {
 // LeavesOpen reports whether two different results may both be right. Under a limit the database may pick any of
 // the rows that sort alike, so it takes another number of rows, other values to sort by, or the same keys with
 // other contents to prove a difference.
-func LeavesOpen(st *sqltext.Statement, p *plan.Plan, args []driver.NamedValue, a, b *codec.Result) bool {
+func LeavesOpen(st *sql.Statement, p *deps.Plan, args []driver.NamedValue, a, b *codec.Result) bool {
 	limited, order := window(st, a.Columns)
 	return limited && len(a.Columns) == len(b.Columns) && len(a.Cells) == len(b.Cells) &&
 		slices.Equal(sortedRows(a, order), sortedRows(b, order)) && !p.SameKeys(args, a, b)
@@ -53,9 +53,9 @@ func LeavesOpen(st *sqltext.Statement, p *plan.Plan, args []driver.NamedValue, a
 
 // window reports whether a query keeps only some of its rows, and by which columns of the result it picks them,
 // as far as the terms of its ORDER BY are just such columns.
-func window(st *sqltext.Statement, columns []codec.Column) (limited bool, order []int) {
-	lexer := sqltext.NewLexer(st.Text, st.Syntax)
-	var term []sqltext.Token
+func window(st *sql.Statement, columns []codec.Column) (limited bool, order []int) {
+	lexer := sql.NewLexer(st.Text, st.Syntax)
+	var term []sql.Token
 	depth, sorting := 0, false
 	for {
 		t := lexer.Next()
@@ -64,7 +64,7 @@ func window(st *sqltext.Statement, columns []codec.Column) (limited bool, order 
 			return true, nil // A subquery's choice can show anywhere.
 		}
 		limited = limited || limits
-		switch ends := limits || t.Kind == sqltext.End; {
+		switch ends := limits || t.Kind == sql.End; {
 		case t.Text == "(":
 			depth, sorting = depth+1, false
 		case t.Text == ")":
@@ -81,14 +81,14 @@ func window(st *sqltext.Statement, columns []codec.Column) (limited bool, order 
 		case sorting && !t.Is("asc") && !t.Is("desc"):
 			term = append(term, t)
 		}
-		if t.Kind == sqltext.End {
+		if t.Kind == sql.End {
 			return limited, order
 		}
 	}
 }
 
 // columnOf returns the index of the column that a term such as 2, price or item.price means, or -1.
-func columnOf(term []sqltext.Token, syntax sqltext.Syntax, columns []codec.Column) int {
+func columnOf(term []sql.Token, syntax sql.Syntax, columns []codec.Column) int {
 	if len(term) == 3 && term[1].Text == "." {
 		term = term[2:]
 	}

@@ -17,7 +17,7 @@ import (
 	"database/sql/driver"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
@@ -55,7 +55,7 @@ type Param struct{ Name, Value string }
 // Traits are fixed facts about a Dialect. The first group is about the database, and the second about the driver.
 type Traits struct {
 	// Syntax holds until a session has been read.
-	Syntax sqltext.Syntax
+	Syntax sql.Syntax
 	// Embedded is set if the database runs in the process. It then needs neither Redis nor locks.
 	Embedded bool
 	// Rebinds is set if a prepared statement follows its session to another path or role.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // Session is the state of one connection. It is read-only once returned.
@@ -17,7 +17,7 @@ type Session struct {
 	// setting that has been changed, unless it is known to leave results alone. Equal sessions give equal keys in
 	// every process.
 	Key    string
-	Syntax sqltext.Syntax
+	Syntax sql.Syntax
 	Env    catalog.Env
 
 	// Unsafe, if it is set, says why nothing may be cached on this connection.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/clock"
+	"github.com/cachedsql/cachedsql/internal/deps"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	deps "github.com/cachedsql/cachedsql/internal/plan"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/codec"
 	"github.com/cachedsql/cachedsql/internal/clock"
-	deps "github.com/cachedsql/cachedsql/internal/plan"
+	"github.com/cachedsql/cachedsql/internal/deps"
 	"github.com/cachedsql/cachedsql/internal/resultset"
 	"github.com/cachedsql/cachedsql/invalidate"
 )

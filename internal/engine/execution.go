@@ -7,7 +7,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/session"
-	sql "github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // errPanicked ends a statement that the driver did not return from. Drivers run users' code, such as a Valuer.

@@ -11,7 +11,7 @@ import (
 	"github.com/cachedsql/cachedsql/codec"
 	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/clock"
-	deps "github.com/cachedsql/cachedsql/internal/plan"
+	"github.com/cachedsql/cachedsql/internal/deps"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/usage"
 	"github.com/cachedsql/cachedsql/invalidate"

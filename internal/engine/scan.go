@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	sql "github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 var (

@@ -11,7 +11,7 @@ import (
 	"github.com/cachedsql/cachedsql/internal/digest"
 	"github.com/cachedsql/cachedsql/internal/replica"
 	"github.com/cachedsql/cachedsql/internal/session"
-	sql "github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // This file asks the server what the session state machine cannot know.

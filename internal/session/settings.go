@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	sql "github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // allSettings stands for every setting, including those that decide what names mean.

@@ -12,7 +12,7 @@ package session
 import (
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	sql "github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // State is what is known of one connection. It is for one goroutine at a time.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	sql "github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 

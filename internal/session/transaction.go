@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	sql "github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 

@@ -2,7 +2,7 @@ package testenv
 
 import (
 	"context"
-	"database/sql"
+	dbsql "database/sql"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // Database is one database as seen by one account.
@@ -20,7 +20,7 @@ type Database struct {
 	DSN    string // for the plain and the caching driver alike
 	Plain  string // the plain driver's name
 	Cached string // the caching driver's name
-	Family sqltext.Family
+	Family sql.Family
 	Server *Server
 
 	Addr, User, Password string // empty for SQLite
@@ -35,9 +35,9 @@ func newName(prefix string) string { return fmt.Sprintf("%s%d", prefix, lastName
 func (s *Server) database(name string) *Database {
 	d := Database{Name: name, Plain: s.Plain, Cached: s.Cached, Family: s.Family, Server: s}
 	switch s.Family {
-	case sqltext.MySQL:
+	case sql.MySQL:
 		d.Addr, d.User = s.Addr, "root"
-	case sqltext.PostgreSQL:
+	case sql.PostgreSQL:
 		d.Addr, d.User = s.Addr, "postgres"
 	}
 	return d.withDSN()
@@ -45,7 +45,7 @@ func (s *Server) database(name string) *Database {
 
 // admin returns a database that always exists.
 func (s *Server) admin() *Database {
-	if s.Family == sqltext.PostgreSQL {
+	if s.Family == sql.PostgreSQL {
 		return s.database("postgres")
 	}
 	return s.database("")
@@ -57,9 +57,9 @@ func (d Database) withDSN() *Database {
 		account += ":" + d.Password
 	}
 	switch d.Family {
-	case sqltext.MySQL:
+	case sql.MySQL:
 		d.DSN = fmt.Sprintf("%s@tcp(%s)/%s", account, d.Addr, d.Name)
-	case sqltext.PostgreSQL:
+	case sql.PostgreSQL:
 		d.DSN = fmt.Sprintf("postgres://%s@%s/%s?sslmode=disable", account, d.Addr, d.Name)
 	default:
 		d.DSN = "file:" + (&url.URL{Path: d.Name}).EscapedPath() +
@@ -71,7 +71,7 @@ func (d Database) withDSN() *Database {
 // NewDatabase makes an empty database that lasts until the test ends.
 func (s *Server) NewDatabase(t testing.TB) *Database {
 	t.Helper()
-	if s.Family == sqltext.SQLite {
+	if s.Family == sql.SQLite {
 		d := s.database(filepath.Join(t.TempDir(), "test.db"))
 		d.Exec(t, "SELECT 1") // enters WAL mode, which connections that open together would race to do
 		return d
@@ -92,16 +92,16 @@ func (s *Server) NewDatabase(t testing.TB) *Database {
 func (d *Database) drop() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	db, err := sql.Open(d.Plain, d.Server.admin().DSN)
+	db, err := dbsql.Open(d.Plain, d.Server.admin().DSN)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	if d.Family == sqltext.PostgreSQL {
+	if d.Family == sql.PostgreSQL {
 		_, err := db.ExecContext(ctx, "DROP DATABASE IF EXISTS "+d.Name+" WITH (FORCE)")
 		return err
 	}
-	var sessions sql.NullString
+	var sessions dbsql.NullString
 	err = db.QueryRowContext(ctx, "SELECT GROUP_CONCAT(id) FROM information_schema.processlist WHERE db = ?", d.Name).Scan(&sessions)
 	if err != nil {
 		return err
@@ -114,20 +114,20 @@ func (d *Database) drop() error {
 }
 
 // Open returns a handle on the plain driver that is closed when the test ends.
-func (d *Database) Open(t testing.TB) *sql.DB {
+func (d *Database) Open(t testing.TB) *dbsql.DB {
 	t.Helper()
 	return open(t, d.Plain, d.DSN)
 }
 
 // OpenCached is [Database.Open] for the caching driver, which the test must have imported.
-func (d *Database) OpenCached(t testing.TB, params ...string) *sql.DB {
+func (d *Database) OpenCached(t testing.TB, params ...string) *dbsql.DB {
 	t.Helper()
 	return open(t, d.Cached, d.With(params...))
 }
 
-func open(t testing.TB, driver, dsn string) *sql.DB {
+func open(t testing.TB, driver, dsn string) *dbsql.DB {
 	t.Helper()
-	db, err := sql.Open(driver, dsn)
+	db, err := dbsql.Open(driver, dsn)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -138,7 +138,7 @@ func open(t testing.TB, driver, dsn string) *sql.DB {
 // Exec runs statements in order on one new connection of the plain driver.
 func (d *Database) Exec(t testing.TB, statements ...string) {
 	t.Helper()
-	db, err := sql.Open(d.Plain, d.DSN)
+	db, err := dbsql.Open(d.Plain, d.DSN)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -178,11 +178,11 @@ func (d *Database) NewUser(t testing.TB) *Database {
 	u.User, u.Password = newName("app"), newName("secret")
 	admin := d.Server.database(d.Name)
 	switch d.Family {
-	case sqltext.MySQL:
+	case sql.MySQL:
 		admin.Exec(t,
 			fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", u.User, u.Password),
 			fmt.Sprintf("GRANT SELECT, INSERT, UPDATE, DELETE ON %s.* TO %s", d.Name, u.User))
-	case sqltext.PostgreSQL:
+	case sql.PostgreSQL:
 		admin.Exec(t, fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", u.User, u.Password), strings.ReplaceAll(postgresGrants, "ACCOUNT", u.User))
 	default:
 		t.Skip("SQLite has no accounts")
@@ -204,7 +204,7 @@ END $$`
 
 // Rebind rewrites each ? in a query as $1, $2 and so on where the database wants that, even inside quotes.
 func (d *Database) Rebind(query string) string {
-	for n := 1; d.Family == sqltext.PostgreSQL && strings.Contains(query, "?"); n++ {
+	for n := 1; d.Family == sql.PostgreSQL && strings.Contains(query, "?"); n++ {
 		query = strings.Replace(query, "?", fmt.Sprintf("$%d", n), 1)
 	}
 	return query

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // Pair is a private primary and a read-only replica of it.
@@ -52,7 +52,7 @@ func (p *Pair) OnReplica(d *Database) *Database {
 }
 
 func (p *Pair) pick(mysql, postgres string) string {
-	if p.Primary.Family == sqltext.MySQL {
+	if p.Primary.Family == sql.MySQL {
 		return mysql
 	}
 	return postgres

@@ -2,7 +2,7 @@ package testenv
 
 import (
 	"context"
-	"database/sql"
+	dbsql "database/sql"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -13,7 +13,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // Server is a database server, or for SQLite a maker of files.
@@ -21,7 +21,7 @@ type Server struct {
 	*Process // nil for SQLite
 
 	Name   string // mariadb, mysql, postgres, postgres-next or sqlite
-	Family sqltext.Family
+	Family sql.Family
 	Plain  string // the plain driver's name
 	Cached string // the caching driver's name
 }
@@ -39,7 +39,7 @@ type product struct {
 var (
 	mariaDB = &product{
 		program: program{name: "mariadbd", dirEnv: "CACHEDSQL_MARIADB_BIN"},
-		server:  Server{Name: "mariadb", Family: sqltext.MySQL, Plain: "mysql", Cached: "cachedmysql"},
+		server:  Server{Name: "mariadb", Family: sql.MySQL, Plain: "mysql", Cached: "cachedmysql"},
 		quit:    syscall.SIGKILL,
 		setup: func(p *Process) []string {
 			return slices.Concat([]string{toolPath(p.path, "mariadb-install-db")}, mysqlStorage(p),
@@ -51,7 +51,7 @@ var (
 	}
 	mySQL = &product{
 		program: program{name: "mysqld", dirEnv: "CACHEDSQL_MYSQL_BIN", optional: true},
-		server:  Server{Name: "mysql", Family: sqltext.MySQL, Plain: "mysql", Cached: "cachedmysql"},
+		server:  Server{Name: "mysql", Family: sql.MySQL, Plain: "mysql", Cached: "cachedmysql"},
 		quit:    syscall.SIGKILL,
 		setup: func(p *Process) []string {
 			return slices.Concat([]string{p.path}, mysqlStorage(p), []string{"--initialize-insecure"})
@@ -63,7 +63,7 @@ var (
 	postgres     = newPostgres("postgres", program{name: "postgres", dirEnv: "CACHEDSQL_POSTGRES_BIN"})
 	postgresNext = newPostgres("postgres-next", program{name: "postgres", dirEnv: "CACHEDSQL_POSTGRES_NEXT_BIN", optional: true})
 
-	sqlite = &Server{Name: "sqlite", Family: sqltext.SQLite, Plain: "sqlite", Cached: "cachedsqlite"}
+	sqlite = &Server{Name: "sqlite", Family: sql.SQLite, Plain: "sqlite", Cached: "cachedsqlite"}
 )
 
 // mysqlStorage writes each commit to the operating system and no further, which survives [Process.Kill].
@@ -83,7 +83,7 @@ func mysqlArgs(p *Process) []string {
 func newPostgres(name string, prog program) *product {
 	return &product{
 		program: prog,
-		server:  Server{Name: name, Family: sqltext.PostgreSQL, Plain: "pgx", Cached: "cachedpgx"},
+		server:  Server{Name: name, Family: sql.PostgreSQL, Plain: "pgx", Cached: "cachedpgx"},
 		quit:    syscall.SIGQUIT, // as abrupt as SIGKILL, but ends the backends and frees shared memory
 		setup: func(p *Process) []string {
 			return []string{toolPath(p.path, "initdb"), "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"}
@@ -121,7 +121,7 @@ func (s *Server) ping(ctx context.Context, addr string) error {
 	if err := accepts(ctx, addr); err != nil {
 		return err
 	}
-	db, err := sql.Open(s.Plain, s.admin().DSN)
+	db, err := dbsql.Open(s.Plain, s.admin().DSN)
 	if err != nil {
 		return err
 	}

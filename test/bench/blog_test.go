@@ -1,7 +1,7 @@
 package bench
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -13,13 +13,13 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
-func openGORM(d *testenv.Database, db *sql.DB) *gorm.DB {
+func openGORM(d *testenv.Database, db *dbsql.DB) *gorm.DB {
 	dialector := postgres.New(postgres.Config{Conn: db})
-	if d.Family != sqltext.PostgreSQL { // SQLite reads what is written for MySQL.
+	if d.Family != sql.PostgreSQL { // SQLite reads what is written for MySQL.
 		dialector = mysql.New(mysql.Config{Conn: db, SkipInitializeWithVersion: true})
 	}
 	return testenv.Must(gorm.Open(dialector, &gorm.Config{Logger: logger.Discard, CreateBatchSize: 500}))
@@ -110,13 +110,13 @@ func BenchmarkBlog(b *testing.B) {
 		for _, tags := range []string{"no cache", "table", "row and column"} {
 			d := s.NewDatabase(b)
 			params := onRedis(b)
-			if s.Family == sqltext.MySQL {
+			if s.Family == sql.MySQL {
 				params = append(params, "parseTime=true")
 			}
 			db := d.OpenCached(b, params...)
 			cache, _ := cachedsql.From(db)
 			if tags == "no cache" {
-				db = testenv.Must(sql.Open(d.Plain, d.With(params[3:]...)))
+				db = testenv.Must(dbsql.Open(d.Plain, d.With(params[3:]...)))
 			}
 			orm := openGORM(d, db)
 			seedBlog(orm)

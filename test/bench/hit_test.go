@@ -2,7 +2,7 @@ package bench
 
 import (
 	"context"
-	"database/sql"
+	dbsql "database/sql"
 	"fmt"
 	"iter"
 	"math/rand/v2"
@@ -14,7 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -45,7 +45,7 @@ func (a *account) scan(row interface{ Scan(...any) error }) {
 	check(row.Scan(&a.ID, &a.Name, &a.Email, &a.Balance, &a.Score))
 }
 
-func each(rows *sql.Rows, err error) iter.Seq[*account] {
+func each(rows *dbsql.Rows, err error) iter.Seq[*account] {
 	check(err)
 	return func(yield func(*account) bool) {
 		var a account
@@ -57,7 +57,7 @@ func each(rows *sql.Rows, err error) iter.Seq[*account] {
 	}
 }
 
-func drain(rows *sql.Rows, err error) {
+func drain(rows *dbsql.Rows, err error) {
 	check(err)
 	var a account
 	for rows.Next() {
@@ -92,16 +92,16 @@ func BenchmarkHits(b *testing.B) {
 				drain(shared.Query(query, args[i]...))
 				check(client.Set(b.Context(), keys[i], testenv.Must(msgpack.Marshal(stored)), time.Hour).Err())
 			}
-			on := func(db *sql.DB) func() { return func() { drain(db.Query(query, args[rand.N(c.keys)]...)) } }
+			on := func(db *dbsql.DB) func() { return func() { drain(db.Query(query, args[rand.N(c.keys)]...)) } }
 
 			hitShare := watchHits(memory, shared)
-			if s.Family == sqltext.SQLite { // It has no shared tier.
+			if s.Family == sql.SQLite { // It has no shared tier.
 				hitShare = watchHits(memory)
 			}
 			floor := floorOf(plain, query, args[0]...)
 			t := race(c.goroutines, on(floor), on(memory), on(shared), func() { lookAside(client, keys[rand.N(c.keys)]) }, on(plain))
 			redisHit, redisGain := t[2].String(), t[3].over(t[2])
-			if s.Family == sqltext.SQLite {
+			if s.Family == sql.SQLite {
 				redisHit, redisGain = "-", "-"
 			}
 			out.row(s.Name, c.rows, c.keys, c.goroutines, t[0], t[1], redisHit, t[3], t[4],
@@ -129,7 +129,7 @@ func BenchmarkWide(b *testing.B) {
 			dest = append(dest, new(string), new(int64))
 		}
 		for _, count := range []int{1, 100, accounts} {
-			on := func(db *sql.DB) func() {
+			on := func(db *dbsql.DB) func() {
 				return func() {
 					rows := testenv.Must(db.Query(query, count))
 					for rows.Next() {

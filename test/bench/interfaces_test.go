@@ -2,7 +2,7 @@ package bench
 
 import (
 	"context"
-	"database/sql"
+	dbsql "database/sql"
 	"fmt"
 	"iter"
 	"strings"
@@ -12,7 +12,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -29,26 +29,26 @@ const inTransaction = "READ COMMITTED"
 
 var interfaces = []struct {
 	name string
-	on   func(q ask, db *sql.DB) func()
+	on   func(q ask, db *dbsql.DB) func()
 }{
-	{"Query", func(q ask, db *sql.DB) func() { return func() { drain(db.Query(q.query, q.args...)) } }},
-	{"QueryRow", func(q ask, db *sql.DB) func() { return func() { new(account).scan(db.QueryRow(q.query, q.args...)) } }},
-	{"cancellable context", func(q ask, db *sql.DB) func() {
+	{"Query", func(q ask, db *dbsql.DB) func() { return func() { drain(db.Query(q.query, q.args...)) } }},
+	{"QueryRow", func(q ask, db *dbsql.DB) func() { return func() { new(account).scan(db.QueryRow(q.query, q.args...)) } }},
+	{"cancellable context", func(q ask, db *dbsql.DB) func() {
 		return func() { drain(db.QueryContext(q.ctx, q.query, q.args...)) }
 	}},
-	{"prepared", func(q ask, db *sql.DB) func() {
+	{"prepared", func(q ask, db *dbsql.DB) func() {
 		prepared := testenv.Must(db.Prepare(q.query))
 		return func() { drain(prepared.Query(q.args...)) }
 	}},
-	{inTransaction, func(q ask, db *sql.DB) func() {
-		tx := testenv.Must(db.BeginTx(q.ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted}))
+	{inTransaction, func(q ask, db *dbsql.DB) func() {
+		tx := testenv.Must(db.BeginTx(q.ctx, &dbsql.TxOptions{Isolation: dbsql.LevelReadCommitted}))
 		return func() { drain(tx.Query(q.query, q.args...)) }
 	}},
-	{"sqlx", func(q ask, db *sql.DB) func() {
+	{"sqlx", func(q ask, db *dbsql.DB) func() {
 		x := sqlx.NewDb(db, q.d.Plain)
 		return func() { check(x.Select(new([]account), q.query, q.args...)) }
 	}},
-	{"GORM", func(q ask, db *sql.DB) func() {
+	{"GORM", func(q ask, db *dbsql.DB) func() {
 		orm := openGORM(q.d, db)
 		return func() { check(orm.Find(new([]account), "id <= ?", q.rows).Error) }
 	}},
@@ -71,7 +71,7 @@ func BenchmarkInterfaces(b *testing.B) {
 		d := seeded(b, s)
 		plain := pooled(d.Open(b))
 		for _, way := range interfaces {
-			if way.name == inTransaction && s.Family == sqltext.SQLite {
+			if way.name == inTransaction && s.Family == sql.SQLite {
 				continue // Its transactions get no hits.
 			}
 			cached := roomy(d.OpenCached(b, onRedis(b, "cache_max_result=8MiB")...))
@@ -120,7 +120,7 @@ func BenchmarkFetch(b *testing.B) {
 	}
 }
 
-func fetchRow[T any](d *testenv.Database, db *sql.DB, name string, render func(iter.Seq[*account]) T) []any {
+func fetchRow[T any](d *testenv.Database, db *dbsql.DB, name string, render func(iter.Seq[*account]) T) []any {
 	cache, _ := cachedsql.From(db)
 	cells := []any{d.Server.Name, name}
 	for _, size := range sizes {

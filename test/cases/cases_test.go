@@ -16,7 +16,7 @@ import (
 	_ "github.com/cachedsql/cachedsql/cachedmysql"
 	_ "github.com/cachedsql/cachedsql/cachedpgx"
 	_ "github.com/cachedsql/cachedsql/cachedsqlite"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
@@ -50,7 +50,7 @@ type mode struct {
 // modesFor returns the modes that a script can run in on a server.
 func modesFor(s *testenv.Server, c *script) []mode {
 	modes := []mode{{name: "local"}, {name: "local-prepared", prepared: true}}
-	if s.Family == sqltext.SQLite {
+	if s.Family == sql.SQLite {
 		return modes
 	}
 	if c.uses("2") {
@@ -174,7 +174,7 @@ func missedHits(s *testenv.Server, c *script, got [][]call) (missed []string) {
 	foreignWrite := false
 	for i, step := range c.steps {
 		foreignWrite = foreignWrite || step.who == "2" && step.Op == peer.Exec
-		if s.Family == sqltext.SQLite && step.verb == "kept" && (foreignWrite || step.who == "2") {
+		if s.Family == sql.SQLite && step.verb == "kept" && (foreignWrite || step.who == "2") {
 			continue
 		}
 		for n := len(got[i]) - verbs[step.verb].hits; n < len(got[i]); n++ {

@@ -1,7 +1,7 @@
 package cases
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
@@ -52,8 +52,8 @@ var verbs = map[string]struct {
 }
 
 var (
-	levels   = map[string]sql.IsolationLevel{"": sql.LevelDefault, "rc": sql.LevelReadCommitted, "rr": sql.LevelRepeatableRead}
-	families = map[string]sqltext.Family{"pg": sqltext.PostgreSQL, "mysql": sqltext.MySQL, "mariadb": 0, "sqlite": sqltext.SQLite}
+	levels   = map[string]dbsql.IsolationLevel{"": dbsql.LevelDefault, "rc": dbsql.LevelReadCommitted, "rr": dbsql.LevelRepeatableRead}
+	families = map[string]sql.Family{"pg": sql.PostgreSQL, "mysql": sql.MySQL, "mariadb": 0, "sqlite": sql.SQLite}
 )
 
 func (c *script) runsOn(s *testenv.Server) bool {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
@@ -71,7 +71,7 @@ func newStage(t *testing.T, s *testenv.Server, c *script, m mode) *stage {
 	}
 	st.db.Exec(t, setup...)
 
-	if s.Family != sqltext.SQLite {
+	if s.Family != sql.SQLite {
 		st.proxy = testenv.NewProxy(t, s.Addr)
 	}
 	params := slices.Concat(c.params, m.params)

@@ -5,14 +5,14 @@ import (
 	"encoding/binary"
 	"strings"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // executions counts, in all that clients have sent on each connection, the requests to run query.
 // It ignores whatever the cache sends for itself.
-func executions(family sqltext.Family, streams [][]byte, query string) int {
+func executions(family sql.Family, streams [][]byte, query string) int {
 	count := mysqlExecutions
-	if family == sqltext.PostgreSQL {
+	if family == sql.PostgreSQL {
 		count = postgresExecutions
 	}
 	n := 0

@@ -5,7 +5,7 @@
 package differential
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -16,7 +16,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
@@ -66,7 +66,7 @@ type tally struct {
 	reasons                            map[string]uint64
 }
 
-func (total *tally) add(db *sql.DB) {
+func (total *tally) add(db *dbsql.DB) {
 	stats := cachetest.Stats(db)
 	total.reads += stats.Hits + stats.Misses + stats.Bypasses
 	total.hits += stats.Hits
@@ -105,19 +105,19 @@ func compare(t trial, s *testenv.Server, total *tally) {
 		open:     map[int]bool{}, writer: nobody, alterer: nobody,
 	}
 	schema := g.schema()
-	shared, limited := s.Family != sqltext.SQLite && !g.oneIn(3), s.Family != sqltext.SQLite && g.oneIn(5)
+	shared, limited := s.Family != sql.SQLite && !g.oneIn(3), s.Family != sql.SQLite && g.oneIn(5)
 	var common []string
-	if s.Family == sqltext.MySQL && g.oneIn(3) {
+	if s.Family == sql.MySQL && g.oneIn(3) {
 		common = append(common, "interpolateParams=true")
 	}
 	generate(t.rapid, g, seed)
 
-	plain := newTwin(t, s, schema, limited, func(_ int, db *testenv.Database) *sql.DB {
+	plain := newTwin(t, s, schema, limited, func(_ int, db *testenv.Database) *dbsql.DB {
 		with := *db
 		with.DSN = db.With(common...)
 		return with.Open(t)
 	})
-	cached := newTwin(t, s, schema, limited, func(handle int, db *testenv.Database) *sql.DB {
+	cached := newTwin(t, s, schema, limited, func(handle int, db *testenv.Database) *dbsql.DB {
 		params := append([]string{"cache_ttl=1h"}, common...)
 		if shared {
 			params = append(params, "cache_redis="+testenv.Redis(t.TB).URL, "cache_prefix="+db.Name)

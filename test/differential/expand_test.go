@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -58,7 +58,7 @@ var (
 // An expander turns rules into statements.
 type expander struct {
 	*rand.Rand
-	family sqltext.Family
+	family sql.Family
 	rules  map[string][]string
 	tables []*table
 

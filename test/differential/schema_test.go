@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // Every table has the columns id, k, n, s, u, ref and g. Their types, keys and storage vary.
@@ -28,7 +28,7 @@ func (e *expander) schema() []statement {
 	var list []statement
 	add := func(t *table, text string) { list = append(list, e.statements(t, text)...) }
 	first := e.tables[0]
-	if e.family == sqltext.PostgreSQL {
+	if e.family == sql.PostgreSQL {
 		add(first, "CREATE EXTENSION citext")
 	}
 	add(first, "CREATE TABLE tally (id INT PRIMARY KEY, n INT) ;; INSERT INTO tally VALUES (1, 0), (2, 0)")
@@ -67,19 +67,19 @@ func (e *expander) create(t *table) string {
 	unique, storage := "<unique>", ""
 	switch special := e.oneIn(4); {
 	case !special:
-	case e.family == sqltext.SQLite && key != "UNIQUE":
+	case e.family == sql.SQLite && key != "UNIQUE":
 		storage = " WITHOUT ROWID"
-	case e.family == sqltext.PostgreSQL:
+	case e.family == sql.PostgreSQL:
 		unique, storage = "", " PARTITION BY HASH (id)"
 		for i, suffix := range []string{"a", "b"} {
 			storage += fmt.Sprintf(" ;; CREATE TABLE <t>_%s PARTITION OF <t> FOR VALUES WITH (MODULUS 2, REMAINDER %d)", suffix, i)
 		}
-	case e.family == sqltext.MySQL && e.oneIn(2):
+	case e.family == sql.MySQL && e.oneIn(2):
 		unique, storage = "", " PARTITION BY KEY (id) PARTITIONS 2"
-	case e.family == sqltext.MySQL:
+	case e.family == sql.MySQL:
 		storage = " ENGINE = MyISAM"
 	}
-	mayRefer := e.family != sqltext.MySQL || storage == ""
+	mayRefer := e.family != sql.MySQL || storage == ""
 	t.referable = mayRefer && t.primary == "id"
 
 	parts := []string{

@@ -1,12 +1,12 @@
 package differential
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 type statement struct {
@@ -33,7 +33,7 @@ type step struct {
 	verb  verb
 	statement
 	prepared bool
-	level    sql.IsolationLevel
+	level    dbsql.IsolationLevel
 }
 
 func (s step) String() string {
@@ -91,7 +91,7 @@ func (g *generator) add(actor int, text string) {
 func (g *generator) emit(s step) {
 	// PostgreSQL refuses a statement that the connection prepared when * meant other columns. Whether it did
 	// depends on earlier hits. Outside a transaction the player tries again; inside, the text must be new.
-	if _, open := g.open[s.actor]; open && g.family == sqltext.PostgreSQL && g.alterations > 0 && strings.Contains(s.text, "*") {
+	if _, open := g.open[s.actor]; open && g.family == sql.PostgreSQL && g.alterations > 0 && strings.Contains(s.text, "*") {
 		s.text += fmt.Sprintf(" /* %d */", g.alterations)
 	}
 	g.steps = append(g.steps, s)
@@ -171,12 +171,12 @@ func (g *generator) begin(actor int) {
 		g.add(actor, "<begin>")
 		return
 	}
-	levels := []sql.IsolationLevel{sql.LevelDefault, sql.LevelReadCommitted, sql.LevelRepeatableRead}
+	levels := []dbsql.IsolationLevel{dbsql.LevelDefault, dbsql.LevelReadCommitted, dbsql.LevelRepeatableRead}
 	if g.writer == nobody {
-		levels = append(levels, sql.LevelSerializable)
+		levels = append(levels, dbsql.LevelSerializable)
 	}
 	level := pick(g.Rand, levels)
-	if level == sql.LevelSerializable {
+	if level == dbsql.LevelSerializable {
 		g.writer = actor // On MySQL its reads take locks.
 	}
 	g.emit(step{actor: actor, verb: begin, level: level})
@@ -190,7 +190,7 @@ func (g *generator) end(actor int) {
 	}
 	manual := func(s step) bool { return s.actor == actor && s.text == "SET autocommit = 0" }
 	switch {
-	case g.family == sqltext.SQLite:
+	case g.family == sql.SQLite:
 		g.add(actor, "ROLLBACK") // A deferred foreign key may have refused the commit.
 	case slices.ContainsFunc(g.steps, manual):
 		g.add(actor, "SET autocommit = 1")

@@ -5,7 +5,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
@@ -54,7 +54,7 @@ func TestCloseLeavesNothingBehind(t *testing.T) {
 
 			// Locks end with their connections.
 			others := "SELECT COUNT(*) - 1 FROM information_schema.processlist WHERE db = DATABASE()"
-			if s.db.Family == sqltext.PostgreSQL {
+			if s.db.Family == sql.PostgreSQL {
 				others = "SELECT COUNT(*) - 1 FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'"
 			}
 			await(t, "its connections are gone", func() bool { return s.must(s.observer.Do(peer.Command{SQL: others})).Scalar() == "0" })

@@ -1,7 +1,7 @@
 package faults
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"fmt"
 	"strconv"
 	"sync"
@@ -11,7 +11,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/cachedsql/cachedsql/internal/bypass"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/test/history"
 	"github.com/cachedsql/cachedsql/test/peer"
@@ -23,7 +23,7 @@ const readItem = "SELECT v FROM item WHERE id = 1"
 type script struct {
 	t        *testing.T
 	db       *testenv.Database
-	plain    *sql.DB
+	plain    *dbsql.DB
 	observer peer.Client
 	// query reads the value.
 	query string
@@ -174,7 +174,7 @@ func (s *script) blocked(send func(statement string)) (commit func()) {
 	go send(statement)
 
 	waiting := "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info = ?"
-	if s.db.Family == sqltext.PostgreSQL {
+	if s.db.Family == sql.PostgreSQL {
 		waiting = "SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query = $1"
 	}
 	await(s.t, "the write is blocked", func() bool {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sqlc-dev/oliphant"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // plpgsqlBody returns the body of a CREATE FUNCTION or PROCEDURE in PL/pgSQL.
@@ -67,8 +67,8 @@ func TestCodeAnalyserAgreesOnPLpgSQL(t *testing.T) {
 			continue
 		}
 		bodies++
-		st := sqltext.AnalyzeCode(body, g.syntax)
-		if st.Kind == sqltext.Unknown {
+		st := sql.AnalyzeCode(body, g.syntax)
+		if st.Kind == sql.Unknown {
 			unknown++
 			if !strings.Contains(strings.ToLower(body), "execute") {
 				logDetail(t, "unknown", body)

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // rules gives the choices for each <symbol>, parted by " | ". The first choice must not recurse.
@@ -38,8 +38,8 @@ var commonRules = rules{
 	"value":    "1 | 1.5e3 | 'a''b' | '/* (' | '; --' | NULL | <ownvalue>",
 }
 
-var ownRules = map[sqltext.Family]rules{
-	sqltext.MySQL: {
+var ownRules = map[sql.Family]rules{
+	sql.MySQL: {
 		"ownwrite": "REPLACE <table> SET <id> = <expr> | UPDATE IGNORE <from> SET <id> = <expr> | " +
 			"DELETE <id>, <id>.* FROM <from> WHERE <cond> | DELETE FROM <id> USING <from> | <with> UPDATE <from> SET <id> = 1",
 		"upsert":   " | ON DUPLICATE KEY UPDATE <id> = <expr>, <id> = VALUES(<id>)",
@@ -51,7 +51,7 @@ var ownRules = map[sqltext.Family]rules{
 		"keyword":  "offset | value | end | do | columns | against | escape | any | returning | temp | status | share",
 		"gap":      "/* ' */ | #'\n | -- \"\n",
 	},
-	sqltext.PostgreSQL: {
+	sql.PostgreSQL: {
 		"ownwrite": "DELETE FROM ONLY <table> USING <from> RETURNING <expr>, <expr> | " +
 			"UPDATE <table> AS <id> SET (<id>, <id>) = (<expr>, <expr>) FROM <from> RETURNING <expr> | " +
 			"WITH <id> AS (<write>), <id> AS MATERIALIZED (<query>) <select> | <with> DELETE FROM <table> | " +
@@ -69,7 +69,7 @@ var ownRules = map[sqltext.Family]rules{
 			"materialized | first | cube | escape | value | ordinality | time | operator | columns | cycle",
 		"gap": "/* /* ' */ ' */ | --'\n | --\"\r",
 	},
-	sqltext.SQLite: {
+	sql.SQLite: {
 		"ownwrite": "REPLACE INTO <table> VALUES (<expr>) | UPDATE OR REPLACE <table> SET <id> = <expr> FROM <from> RETURNING <expr>, 1 | " +
 			"<with> INSERT OR IGNORE INTO <table> <select>",
 		"upsert":   " | ON CONFLICT (<id>) DO UPDATE SET <id> = <expr>, <id> = 1 | ON CONFLICT DO NOTHING",
@@ -89,7 +89,7 @@ var leaves = []string{"<id>", "<quoted>", "<keyword>", "<function>", "<value>"}
 var symbol = regexp.MustCompile(`<[a-z]+>| `)
 
 // generate returns the same n statements on every run. Keywords stand as names, so not all are valid.
-func generate(family sqltext.Family, n int) []string {
+func generate(family sql.Family, n int) []string {
 	all := maps.Clone(commonRules)
 	maps.Copy(all, ownRules[family])
 	choices := map[string][]string{}

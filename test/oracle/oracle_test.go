@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // A grammar is a parser, and the test SQL that its module ships.
 type grammar struct {
 	name   string
-	syntax sqltext.Syntax
+	syntax sql.Syntax
 	parse  func(string) (*facts, error)
 
 	module, dir, suffix string
@@ -27,15 +27,15 @@ type grammar struct {
 
 var grammars = []grammar{
 	{
-		"MySQL", sqltext.Syntax{Family: sqltext.MySQL, BackslashEscapes: true}, parseMySQL,
+		"MySQL", sql.Syntax{Family: sql.MySQL, BackslashEscapes: true}, parseMySQL,
 		"github.com/sqlc-dev/marino", "parser/testdata/parser", "input.sql", `^-- case$`, `^-- case$`,
 	},
 	{
-		"PostgreSQL", sqltext.Syntax{Family: sqltext.PostgreSQL}, parsePostgreSQL,
+		"PostgreSQL", sql.Syntax{Family: sql.PostgreSQL}, parsePostgreSQL,
 		"github.com/sqlc-dev/oliphant", "parser/testdata/parse", ".test", `^== \d+$`, `^--$`,
 	},
 	{
-		"SQLite", sqltext.Syntax{Family: sqltext.SQLite}, parseSQLite,
+		"SQLite", sql.Syntax{Family: sql.SQLite}, parseSQLite,
 		"github.com/sqlc-dev/meyer", "parser/testdata", ".test", `^==== `, `^----$`,
 	},
 }
@@ -93,7 +93,7 @@ func (g grammar) compareAll(t *testing.T, corpus []string, atLeast int) {
 	slices.SortStableFunc(corpus, func(a, b string) int { return len(a) - len(b) })
 	var parsed, data, unknown, surplus, faults int
 	for _, text := range corpus {
-		st := sqltext.Analyze(text, g.syntax)
+		st := sql.Analyze(text, g.syntax)
 		f, err := g.parse(text)
 		if err != nil {
 			continue
@@ -108,7 +108,7 @@ func (g grammar) compareAll(t *testing.T, corpus []string, atLeast int) {
 			continue
 		}
 		data++
-		if st.Kind == sqltext.Unknown {
+		if st.Kind == sql.Unknown {
 			unknown++
 			logDetail(t, "unknown", text)
 		} else if extra := invented(st, f); extra != "" {
@@ -137,11 +137,11 @@ func has(list []name, n name) bool {
 }
 
 // missed describes the first thing that the parser sees and the analyser does not.
-func missed(st *sqltext.Statement, f *facts) string {
+func missed(st *sql.Statement, f *facts) string {
 	switch {
-	case st.Kind == sqltext.Read && (!f.query || f.writes):
+	case st.Kind == sql.Read && (!f.query || f.writes):
 		return "Read"
-	case st.Kind == sqltext.Unknown || !f.data:
+	case st.Kind == sql.Unknown || !f.data:
 		return ""
 	case f.locks && st.Volatile == "":
 		return "no lock"
@@ -158,7 +158,7 @@ func missed(st *sqltext.Statement, f *facts) string {
 		}
 	}
 	for _, n := range f.targets {
-		if !slices.ContainsFunc(st.Targets, func(t sqltext.Target) bool { return t.Name == n }) {
+		if !slices.ContainsFunc(st.Targets, func(t sql.Target) bool { return t.Name == n }) {
 			return fmt.Sprint("no target ", n)
 		}
 	}
@@ -167,7 +167,7 @@ func missed(st *sqltext.Statement, f *facts) string {
 
 // invented describes the first table or call that only the analyser sees. The MySQL parser has nodes of their
 // own for dozens of built-in functions, so its calls cannot be compared this way.
-func invented(st *sqltext.Statement, f *facts) string {
+func invented(st *sql.Statement, f *facts) string {
 	for _, n := range st.Tables {
 		if !has(f.tables, n) {
 			return fmt.Sprint("table ", n)
@@ -175,7 +175,7 @@ func invented(st *sqltext.Statement, f *facts) string {
 	}
 	for _, n := range st.Calls {
 		known := has(f.calls, n) || has(f.calls, name{Schema: "pg_catalog", Name: n.Name})
-		if !known && st.Syntax.Family != sqltext.MySQL && !listedOnPurpose.MatchString(n.Name) {
+		if !known && st.Syntax.Family != sql.MySQL && !listedOnPurpose.MatchString(n.Name) {
 			return fmt.Sprint("call ", n)
 		}
 	}

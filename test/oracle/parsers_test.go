@@ -12,10 +12,10 @@ import (
 	pgast "github.com/sqlc-dev/oliphant/ast"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
-type name = sqltext.Name
+type name = sql.Name
 
 // facts is what a parser sees in a text.
 type facts struct {
@@ -212,11 +212,11 @@ var mysqlSyntax = strings.Fields(`char_func convert current_date current_time cu
 	json_extract json_unquote`)
 
 // builtIn reports whether a parser's call stands for syntax that no user's routine can replace.
-func builtIn(n name, family sqltext.Family) bool {
+func builtIn(n name, family sql.Family) bool {
 	switch family {
-	case sqltext.MySQL:
+	case sql.MySQL:
 		return n.Schema == "" && slices.Contains(mysqlSyntax, strings.ToLower(strings.TrimPrefix(n.Name, "'tidb`.(")))
-	case sqltext.PostgreSQL:
+	case sql.PostgreSQL:
 		return n.Schema == "pg_catalog"
 	}
 	return false

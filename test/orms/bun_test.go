@@ -2,13 +2,13 @@ package orms
 
 import (
 	"context"
-	"database/sql"
+	dbsql "database/sql"
 	"testing"
 	"time"
 
 	"github.com/uptrace/bun"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -32,8 +32,8 @@ func TestBun(t *testing.T) {
 	t.Parallel()
 	eachDatabase(t, func(t *testing.T, d *testenv.Database) {
 		ctx := t.Context()
-		p := openPair(t, d, func(db *sql.DB) *bun.DB { return bunOn(d.Family, db) })
-		failure := func(_ sql.Result, err error) error { return err }
+		p := openPair(t, d, func(db *dbsql.DB) *bun.DB { return bunOn(d.Family, db) })
+		failure := func(_ dbsql.Result, err error) error { return err }
 		const awkward = `it's a "title" \ -- /* ? $1`
 		must(t, p.cached.ResetModel(ctx, (*Shelf)(nil), (*Book)(nil)))
 		must(t, failure(p.cached.NewInsert().Model(&Shelf{Name: "top"}).Exec(ctx)))
@@ -64,7 +64,7 @@ func TestBun(t *testing.T) {
 			},
 			func(db *bun.DB) error {
 				upsert := db.NewInsert().Model(&Shelf{ID: 1, Name: "bottom"})
-				if d.Family == sqltext.MySQL {
+				if d.Family == sql.MySQL {
 					return failure(upsert.On("DUPLICATE KEY UPDATE").Exec(ctx))
 				}
 				return failure(upsert.On("CONFLICT (id) DO UPDATE").Exec(ctx))

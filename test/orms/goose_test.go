@@ -1,7 +1,7 @@
 package orms
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"errors"
 	"log/slog"
 	"sync"
@@ -12,7 +12,7 @@ import (
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -41,18 +41,18 @@ ALTER TABLE counters RENAME COLUMN old_n TO n;
 
 // A deployment is one copy of an application, which migrates through the handle that it reads with.
 type deployment struct {
-	db    *sql.DB
+	db    *dbsql.DB
 	goose *goose.Provider
 }
 
 func deploy(t *testing.T, d *testenv.Database) pair[deployment] {
-	return openPair(t, d, func(db *sql.DB) deployment {
+	return openPair(t, d, func(db *dbsql.DB) deployment {
 		var provider *goose.Provider
 		var err error
 		switch d.Family {
-		case sqltext.SQLite:
+		case sql.SQLite:
 			provider, err = goose.NewProvider(goose.DialectSQLite3, db, migrations)
-		case sqltext.MySQL:
+		case sql.MySQL:
 			locker, lockErr := lock.NewMySQLTableLocker(lock.WithTableLockTimeout(50*time.Millisecond, 600), lock.WithTableLogger(slog.New(slog.DiscardHandler)))
 			must(t, lockErr)
 			provider, err = goose.NewProvider(goose.DialectMySQL, db, migrations, goose.WithLocker(locker))
@@ -90,7 +90,7 @@ func counter(on deployment) (n int, err error) {
 func TestGooseAppliesEachMigrationOnceUnderItsLock(t *testing.T) {
 	t.Parallel()
 	eachDatabase(t, func(t *testing.T, d *testenv.Database) {
-		if d.Family == sqltext.SQLite {
+		if d.Family == sql.SQLite {
 			t.Skip("goose has no lock for SQLite")
 		}
 		ctx := t.Context()

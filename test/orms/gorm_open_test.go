@@ -1,7 +1,7 @@
 package orms
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"errors"
 	"testing"
 	"time"
@@ -12,7 +12,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -42,20 +42,20 @@ func TestAutoMigrateAddsAColumn(t *testing.T) {
 }
 
 func openGORMOnHandle(t *testing.T, d *testenv.Database) gormPair {
-	return openPair(t, withGORMDefaults(d), func(db *sql.DB) *gorm.DB { return mustGORM(t, d.Family, db) })
+	return openPair(t, withGORMDefaults(d), func(db *dbsql.DB) *gorm.DB { return mustGORM(t, d.Family, db) })
 }
 
 // withGORMDefaults returns the database with the DSN that the manual asks for if GORM is given an open handle.
 func withGORMDefaults(d *testenv.Database) *testenv.Database {
 	changed := *d
-	if d.Family == sqltext.SQLite {
+	if d.Family == sql.SQLite {
 		changed.DSN = d.With(sqliteDefaults)
 	}
 	return &changed
 }
 
 // handleOf returns the handle under GORM.
-func handleOf(t *testing.T, g *gorm.DB) *sql.DB {
+func handleOf(t *testing.T, g *gorm.DB) *dbsql.DB {
 	db, err := g.DB()
 	must(t, err)
 	return db

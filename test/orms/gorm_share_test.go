@@ -2,7 +2,7 @@ package orms
 
 import (
 	"context"
-	"database/sql"
+	dbsql "database/sql"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,25 +14,25 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 // A census counts the SELECTs that GORM sends outside transactions: those inside go to a sql.Tx instead.
 type census struct {
-	*sql.DB
+	*dbsql.DB
 	cache *cachedsql.Cache
 
 	selects, cacheable, hits int
 	texts, bypassed          map[string]bool
 }
 
-func (c *census) QueryContext(ctx context.Context, text string, args ...any) (*sql.Rows, error) {
+func (c *census) QueryContext(ctx context.Context, text string, args ...any) (*dbsql.Rows, error) {
 	defer c.count(text, c.cache.Stats())
 	return c.DB.QueryContext(ctx, text, args...)
 }
 
-func (c *census) QueryRowContext(ctx context.Context, text string, args ...any) *sql.Row {
+func (c *census) QueryRowContext(ctx context.Context, text string, args ...any) *dbsql.Row {
 	defer c.count(text, c.cache.Stats())
 	return c.DB.QueryRowContext(ctx, text, args...)
 }
@@ -77,10 +77,10 @@ func TestNearlyAllOfABlogIsCacheable(t *testing.T) {
 func runBlog(t *testing.T, d *testenv.Database) *census {
 	plain := mustGORM(t, d.Family, d.Open(t))
 	createBlog(t, plain)
-	if d.Family != sqltext.SQLite {
+	if d.Family != sql.SQLite {
 		d = withTimes(d.NewUser(t))
 	}
-	db, err := sql.Open(d.Cached, cachedDSN(t, d))
+	db, err := dbsql.Open(d.Cached, cachedDSN(t, d))
 	must(t, err)
 	c := &census{DB: db, cache: own(t, db), texts: map[string]bool{}, bypassed: map[string]bool{}}
 	p := gormPair{mustGORM(t, d.Family, c), plain, c.cache}
@@ -158,7 +158,7 @@ func authorPages(id uint) []page {
 			return db.Joins("Profile").Preload("Posts", published, byID).Preload("Posts.Comments", byID).First(v, id)
 		}),
 		pageOf(func(db *gorm.DB, v *[]User) *gorm.DB {
-			return byID(db).Omit("settings").Where("name = @name OR admin = @admin", sql.Named("name", "cy"), sql.Named("admin", true)).Find(v)
+			return byID(db).Omit("settings").Where("name = @name OR admin = @admin", dbsql.Named("name", "cy"), dbsql.Named("admin", true)).Find(v)
 		}),
 		pageOf(func(db *gorm.DB, v *bool) *gorm.DB {
 			return db.Raw("SELECT EXISTS (SELECT 1 FROM users WHERE email = ?)", "dee@example.com").Scan(v)
@@ -181,12 +181,12 @@ func authorPages(id uint) []page {
 	}
 }
 
-func reportPages(family sqltext.Family, id uint) []page {
+func reportPages(family sql.Family, id uint) []page {
 	month, random := "TO_CHAR(created_at, 'YYYY-MM')", "RANDOM()"
 	switch family {
-	case sqltext.MySQL:
+	case sql.MySQL:
 		month, random = "DATE_FORMAT(created_at, '%Y-%m')", "RAND()"
-	case sqltext.SQLite:
+	case sql.SQLite:
 		month = "SUBSTR(created_at, 1, 7)"
 	}
 	return []page{

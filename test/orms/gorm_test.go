@@ -10,7 +10,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -281,7 +281,7 @@ func TestGORMInHintedModeCachesOnlyUnderAHint(t *testing.T) {
 	})
 }
 
-func mustGORM(t *testing.T, family sqltext.Family, db gorm.ConnPool) *gorm.DB {
+func mustGORM(t *testing.T, family sql.Family, db gorm.ConnPool) *gorm.DB {
 	t.Helper()
 	g, err := gormOn(family, db, gormConfig())
 	must(t, err)

@@ -1,7 +1,7 @@
 package orms
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"database/sql/driver"
 	"errors"
 	"testing"
@@ -13,7 +13,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
@@ -44,7 +44,7 @@ func (tr tracer) queries(text string) (n uint64) {
 
 const tracedQuery = "SELECT name FROM authors WHERE id = 1"
 
-func firstName(db *sql.DB) (name string, err error) {
+func firstName(db *dbsql.DB) (name string, err error) {
 	err = db.QueryRow(tracedQuery).Scan(&name)
 	return name, err
 }
@@ -52,14 +52,14 @@ func firstName(db *sql.DB) (name string, err error) {
 var commenter = []otelsql.Option{otelsql.WithSQLCommenter(true), otelsql.WithTextMapPropagator(propagation.TraceContext{})}
 
 // exercise has a traced handle read, write and commit, and returns the cache's counts.
-func exercise(t *testing.T, d *testenv.Database, db *sql.DB, cache *cachedsql.Cache) cachedsql.Stats {
+func exercise(t *testing.T, d *testenv.Database, db *dbsql.DB, cache *cachedsql.Cache) cachedsql.Stats {
 	closeAtEnd(t, db)
 	createAuthors(t, d)
 	rename := d.Rebind(renameAuthor)
-	got := follows(t, pair[*sql.DB]{db, d.Open(t), cache}, firstName,
-		func(db *sql.DB) error { _, err := db.Exec(rename, "direct", 1); return err },
-		func(db *sql.DB) error { return queries{db: db}.execInTx(t.Context(), rename, "committed", 1) },
-		func(db *sql.DB) error {
+	got := follows(t, pair[*dbsql.DB]{db, d.Open(t), cache}, firstName,
+		func(db *dbsql.DB) error { _, err := db.Exec(rename, "direct", 1); return err },
+		func(db *dbsql.DB) error { return queries{db: db}.execInTx(t.Context(), rename, "committed", 1) },
+		func(db *dbsql.DB) error {
 			stmt, err := db.Prepare(rename)
 			must(t, err)
 			_, err = stmt.Exec("prepared", 1)
@@ -91,7 +91,7 @@ func TestOtelsqlCommentsAboveLeaveNothingToHit(t *testing.T) {
 	db, cache := traceAbove(connector, newTracer(commenter...).options...)
 	closeAtEnd(t, db)
 	for range 3 {
-		agree(t, pair[*sql.DB]{db, d.Open(t), cache}, firstName)
+		agree(t, pair[*dbsql.DB]{db, d.Open(t), cache}, firstName)
 	}
 	equal(t, "misses", cache.Stats().Misses, 3)
 }
@@ -122,7 +122,7 @@ func TestOtelsqlBelowTracesWhatReachesTheDatabase(t *testing.T) {
 			eachDatabase(t, func(t *testing.T, d *testenv.Database) {
 				tr, plain := newTracer(options...), d.Open(t).Driver()
 				var opts cachedsql.Options
-				if d.Family == sqltext.SQLite {
+				if d.Family == sql.SQLite {
 					plain = withConnector{plain}
 				} else {
 					opts.RedisURL, opts.Prefix = testenv.Redis(t).URL, d.Server.Name+d.Name
@@ -131,7 +131,7 @@ func TestOtelsqlBelowTracesWhatReachesTheDatabase(t *testing.T) {
 				must(t, err)
 				connector, err := d.OpenCached(t).Driver().(*cachedsql.Driver).Wrap(traced, opts)
 				must(t, err)
-				stats := exercise(t, d, sql.OpenDB(connector), connector.Cache())
+				stats := exercise(t, d, dbsql.OpenDB(connector), connector.Cache())
 				equal(t, "spans", tr.queries(tracedQuery), stats.Misses+stats.Bypasses)
 			})
 		})

@@ -1,13 +1,13 @@
 package orms
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"reflect"
 	"testing"
 	"time"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -33,7 +33,7 @@ func newDatabase(t *testing.T, s *testenv.Server) *testenv.Database {
 
 // withTimes has MySQL's driver return times as time.Time, which the libraries need.
 func withTimes(d *testenv.Database) *testenv.Database {
-	if d.Family == sqltext.MySQL {
+	if d.Family == sql.MySQL {
 		d.DSN = d.With("parseTime=true")
 	}
 	return d
@@ -41,7 +41,7 @@ func withTimes(d *testenv.Database) *testenv.Database {
 
 // cachedDSN has Redis in it, where the database uses that.
 func cachedDSN(t *testing.T, d *testenv.Database) string {
-	if d.Family == sqltext.SQLite {
+	if d.Family == sql.SQLite {
 		return d.DSN
 	}
 	return d.With("cache_redis="+testenv.Redis(t).URL, "cache_prefix="+d.Server.Name+d.Name)
@@ -54,14 +54,14 @@ type pair[H any] struct {
 }
 
 // openPair puts a library on top of the caching and the plain driver.
-func openPair[H any](t *testing.T, d *testenv.Database, library func(*sql.DB) H) pair[H] {
-	db, err := sql.Open(d.Cached, cachedDSN(t, d))
+func openPair[H any](t *testing.T, d *testenv.Database, library func(*dbsql.DB) H) pair[H] {
+	db, err := dbsql.Open(d.Cached, cachedDSN(t, d))
 	must(t, err)
 	return pair[H]{library(db), library(d.Open(t)), own(t, db)}
 }
 
 // own closes a caching handle at the end of the test, and returns its cache.
-func own(t *testing.T, db *sql.DB) *cachedsql.Cache {
+func own(t *testing.T, db *dbsql.DB) *cachedsql.Cache {
 	t.Helper()
 	closeAtEnd(t, db)
 	cache, ok := cachedsql.From(db)
@@ -71,7 +71,7 @@ func own(t *testing.T, db *sql.DB) *cachedsql.Cache {
 	return cache
 }
 
-func closeAtEnd(t *testing.T, db *sql.DB) {
+func closeAtEnd(t *testing.T, db *dbsql.DB) {
 	t.Cleanup(func() { must(t, db.Close()) })
 }
 
@@ -142,5 +142,5 @@ func createAuthors(t *testing.T, d *testenv.Database) {
 type authorRow struct {
 	ID   int64
 	Name string
-	Bio  sql.NullString
+	Bio  dbsql.NullString
 }

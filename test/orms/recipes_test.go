@@ -2,7 +2,7 @@ package orms
 
 import (
 	"context"
-	"database/sql"
+	dbsql "database/sql"
 	"database/sql/driver"
 	"io/fs"
 	"time"
@@ -27,17 +27,17 @@ import (
 	_ "github.com/cachedsql/cachedsql/cachedmysql"
 	"github.com/cachedsql/cachedsql/cachedpgx"
 	_ "github.com/cachedsql/cachedsql/cachedsqlite"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // The other tests open their handles with the functions here, which the manual quotes.
 
 // gormOn puts GORM on an open handle. For SQLite, the handle's DSN must have had sqliteDefaults.
-func gormOn(family sqltext.Family, db gorm.ConnPool, config *gorm.Config) (*gorm.DB, error) {
+func gormOn(family sql.Family, db gorm.ConnPool, config *gorm.Config) (*gorm.DB, error) {
 	switch family {
-	case sqltext.MySQL:
+	case sql.MySQL:
 		return gorm.Open(mysql.New(mysql.Config{Conn: db}), config)
-	case sqltext.SQLite:
+	case sql.SQLite:
 		return gorm.Open(sqlite.New(sqlite.Config{Conn: db}), config)
 	}
 	return gorm.Open(postgres.New(postgres.Config{Conn: db}), config)
@@ -47,28 +47,28 @@ func gormOn(family sqltext.Family, db gorm.ConnPool, config *gorm.Config) (*gorm
 const sqliteDefaults = "_busy_timeout=5000&_time_format=sqlite&_texttotime=1&_inttotime=1"
 
 // gormByName has GORM open the caching driver.
-func gormByName(family sqltext.Family, dsn string, config *gorm.Config) (*gorm.DB, error) {
+func gormByName(family sql.Family, dsn string, config *gorm.Config) (*gorm.DB, error) {
 	switch family {
-	case sqltext.MySQL:
+	case sql.MySQL:
 		return gorm.Open(mysql.New(mysql.Config{DriverName: "cachedmysql", DSN: dsn}), config)
-	case sqltext.SQLite:
+	case sql.SQLite:
 		return gorm.Open(sqlite.New(sqlite.Config{DriverName: "cachedsqlite", DSN: dsn}), config)
 	}
 	return gorm.Open(postgres.New(postgres.Config{DriverName: "cachedpgx", DSN: dsn}), config)
 }
 
 // plainGORM opens a database as GORM's own manual does, without the cache.
-func plainGORM(family sqltext.Family, dsn string, config *gorm.Config) (*gorm.DB, error) {
+func plainGORM(family sql.Family, dsn string, config *gorm.Config) (*gorm.DB, error) {
 	switch family {
-	case sqltext.MySQL:
+	case sql.MySQL:
 		return gorm.Open(mysql.Open(dsn), config)
-	case sqltext.SQLite:
+	case sql.SQLite:
 		return gorm.Open(sqlite.Open(dsn), config)
 	}
 	return gorm.Open(postgres.Open(dsn), config)
 }
 
-func openInZone(dsn string, zone *time.Location, opts cachedsql.Options) (*sql.DB, error) {
+func openInZone(dsn string, zone *time.Location, opts cachedsql.Options) (*dbsql.DB, error) {
 	config, err := pgx.ParseConfig(dsn)
 	if err != nil {
 		return nil, err
@@ -82,24 +82,24 @@ func openInZone(dsn string, zone *time.Location, opts cachedsql.Options) (*sql.D
 	if err != nil {
 		return nil, err
 	}
-	return sql.OpenDB(connector), nil
+	return dbsql.OpenDB(connector), nil
 }
 
-func sqlxOn(db *sql.DB, plainDriver string) *sqlx.DB {
+func sqlxOn(db *dbsql.DB, plainDriver string) *sqlx.DB {
 	return sqlx.NewDb(db, plainDriver) // "pgx", "mysql" or "sqlite"
 }
 
-func bunOn(family sqltext.Family, db *sql.DB) *bun.DB {
+func bunOn(family sql.Family, db *dbsql.DB) *bun.DB {
 	switch family {
-	case sqltext.MySQL:
+	case sql.MySQL:
 		return bun.NewDB(db, mysqldialect.New())
-	case sqltext.SQLite:
+	case sql.SQLite:
 		return bun.NewDB(db, sqlitedialect.New())
 	}
 	return bun.NewDB(db, pgdialect.New())
 }
 
-func gooseOnPostgreSQL(db *sql.DB, migrations fs.FS) (*goose.Provider, error) {
+func gooseOnPostgreSQL(db *dbsql.DB, migrations fs.FS) (*goose.Provider, error) {
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 60))
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func gooseOnPostgreSQL(db *sql.DB, migrations fs.FS) (*goose.Provider, error) {
 	return goose.NewProvider(goose.DialectPostgres, db, migrations, goose.WithSessionLocker(locker))
 }
 
-func traceAbove(connector *cachedsql.Connector, tracing ...otelsql.Option) (*sql.DB, *cachedsql.Cache) {
+func traceAbove(connector *cachedsql.Connector, tracing ...otelsql.Option) (*dbsql.DB, *cachedsql.Cache) {
 	return otelsql.OpenDB(connector, tracing...), connector.Cache()
 }
 

@@ -1,7 +1,7 @@
 package orms
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -16,7 +16,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/cachedsql/cachedsql"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
@@ -33,7 +33,7 @@ type event struct {
 
 // A client is a library on an open database.
 type client struct {
-	db     *sql.DB
+	db     *dbsql.DB
 	cache  *cachedsql.Cache // needed only where cachedsql.From cannot find it
 	insert func(event) error
 	list   func() ([]event, error)
@@ -44,8 +44,8 @@ type opener func(*testing.T, *testenv.Database) client
 // A recipe is a way of opening from the manual, with the way that it replaces.
 type recipe struct {
 	cached, plain opener
-	only          func(sqltext.Family) bool // nil for every database
-	barePath      bool                      // whether the library opens SQLite usably from a path alone
+	only          func(sql.Family) bool // nil for every database
+	barePath      bool                  // whether the library opens SQLite usably from a path alone
 }
 
 const (
@@ -61,7 +61,7 @@ var recipes = map[string]recipe{
 		return gormClient(t, mustGORM(t, d.Family, openCached(t, withGORMDefaults(d))))
 	}},
 	"GORM with a time zone": {
-		only:  func(f sqltext.Family) bool { return f == sqltext.PostgreSQL },
+		only:  func(f sql.Family) bool { return f == sql.PostgreSQL },
 		plain: func(t *testing.T, d *testenv.Database) client { return gormsOwn(t, inTokyo(d)) },
 		cached: func(t *testing.T, d *testenv.Database) client {
 			db := testenv.Must(openInZone(inTokyo(d).DSN, testenv.Must(time.LoadLocation("Asia/Tokyo")), cachedsql.Options{}))
@@ -89,18 +89,18 @@ var recipes = map[string]recipe{
 		return c
 	}},
 	"otelsql below": {
-		only:  func(f sqltext.Family) bool { return f != sqltext.SQLite },
+		only:  func(f sql.Family) bool { return f != sql.SQLite },
 		plain: otelsqlsOwn,
 		cached: func(t *testing.T, d *testenv.Database) client {
 			traced := testenv.Must(tracedConnector(d.Open(t).Driver(), d.DSN))
 			caching := d.OpenCached(t).Driver().(*cachedsql.Driver)
-			return sqlClient(d, sql.OpenDB(testenv.Must(caching.Wrap(traced, cachedsql.Options{}))))
+			return sqlClient(d, dbsql.OpenDB(testenv.Must(caching.Wrap(traced, cachedsql.Options{}))))
 		},
 	},
 }
 
-func openCached(t *testing.T, d *testenv.Database) *sql.DB {
-	return testenv.Must(sql.Open(d.Cached, cachedDSN(t, d)))
+func openCached(t *testing.T, d *testenv.Database) *dbsql.DB {
+	return testenv.Must(dbsql.Open(d.Cached, cachedDSN(t, d)))
 }
 
 func inTokyo(d *testenv.Database) *testenv.Database {
@@ -142,7 +142,7 @@ func sqlxClient(db *sqlx.DB) client {
 	}
 }
 
-func bunClient(t *testing.T, d *testenv.Database, db *sql.DB) client {
+func bunClient(t *testing.T, d *testenv.Database, db *dbsql.DB) client {
 	b := bunOn(d.Family, db)
 	return client{
 		db: db,
@@ -158,7 +158,7 @@ func bunClient(t *testing.T, d *testenv.Database, db *sql.DB) client {
 }
 
 // sqlClient uses database/sql directly, as sqlc's code and goose's migrations do.
-func sqlClient(d *testenv.Database, db *sql.DB) client {
+func sqlClient(d *testenv.Database, db *dbsql.DB) client {
 	c := sqlxClient(sqlx.NewDb(db, d.Plain))
 	c.insert = func(e event) error {
 		_, err := db.Exec(d.Rebind(insertEvent), e.ID, e.At, e.Note, e.Data)
@@ -168,16 +168,16 @@ func sqlClient(d *testenv.Database, db *sql.DB) client {
 }
 
 // eventTables has, for each database, the table and a query that gives each row as the server has stored it.
-var eventTables = map[sqltext.Family]struct{ create, dump string }{
-	sqltext.MySQL: {
+var eventTables = map[sql.Family]struct{ create, dump string }{
+	sql.MySQL: {
 		"CREATE TABLE events (id BIGINT PRIMARY KEY, at DATETIME(6), note TEXT, data BLOB)",
 		"SELECT CONCAT_WS('|', id, at, HEX(note), HEX(data)) FROM events ORDER BY id",
 	},
-	sqltext.PostgreSQL: {
+	sql.PostgreSQL: {
 		"CREATE TABLE events (id BIGINT PRIMARY KEY, at timestamp, note TEXT, data BYTEA)",
 		"SELECT events::text FROM events ORDER BY id",
 	},
-	sqltext.SQLite: {
+	sql.SQLite: {
 		"CREATE TABLE events (id INTEGER PRIMARY KEY, at DATETIME, note TEXT, data BLOB)",
 		"SELECT concat_ws('|', id, quote(at), date(at), quote(note), quote(data)) FROM events ORDER BY id",
 	},
@@ -187,7 +187,7 @@ var eventTables = map[sqltext.Family]struct{ create, dump string }{
 func newEventDatabase(t *testing.T, s *testenv.Server, barePath bool) *testenv.Database {
 	d := newDatabase(t, s)
 	d.Exec(t, eventTables[d.Family].create)
-	if barePath && d.Family == sqltext.SQLite {
+	if barePath && d.Family == sql.SQLite {
 		d.DSN = d.Name
 	}
 	return d

@@ -2,13 +2,13 @@
 package outside
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"flag"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 	"github.com/cachedsql/cachedsql/test/peer"
@@ -35,7 +35,7 @@ type stage struct {
 
 func newStage(t *testing.T, s *testenv.Server, redis bool) *stage {
 	st := &stage{T: t, admin: s.NewDatabase(t), params: []string{"cache_ttl=10m"}}
-	if st.user = st.admin; s.Family != sqltext.SQLite {
+	if st.user = st.admin; s.Family != sql.SQLite {
 		st.user = st.admin.NewUser(t)
 	}
 	st.admin.Exec(t,
@@ -47,11 +47,11 @@ func newStage(t *testing.T, s *testenv.Server, redis bool) *stage {
 	return st
 }
 
-func (st *stage) open(d *testenv.Database, more ...string) *sql.DB {
+func (st *stage) open(d *testenv.Database, more ...string) *dbsql.DB {
 	return d.OpenCached(st, append(more, st.params...)...)
 }
 
-func (st *stage) exec(db *sql.DB, statement string) {
+func (st *stage) exec(db *dbsql.DB, statement string) {
 	st.Helper()
 	if _, err := db.Exec(statement); err != nil {
 		st.Fatalf("%s: %v", statement, err)
@@ -59,7 +59,7 @@ func (st *stage) exec(db *sql.DB, statement string) {
 }
 
 // read returns a query's one value, or its error, as text.
-func read(db *sql.DB, query string) (value string, hit bool) {
+func read(db *dbsql.DB, query string) (value string, hit bool) {
 	hit = cachetest.Hit(db, func() {
 		if err := db.QueryRow(query).Scan(&value); err != nil {
 			value = "error"
@@ -81,7 +81,7 @@ func (st *stage) eventually(what string, met func() bool) time.Duration {
 }
 
 // warm reads until there is a hit. Every answer must be right.
-func (st *stage) warm(db *sql.DB, query, want string) {
+func (st *stage) warm(db *dbsql.DB, query, want string) {
 	st.Helper()
 	st.eventually("a hit", func() bool {
 		got, hit := read(db, query)
@@ -93,7 +93,7 @@ func (st *stage) warm(db *sql.DB, query, want string) {
 }
 
 // shows waits for a hit, since a read that bypasses the cache has the new value while the old entry stands.
-func (st *stage) shows(db *sql.DB, query, want string) time.Duration {
+func (st *stage) shows(db *dbsql.DB, query, want string) time.Duration {
 	st.Helper()
 	return st.eventually(query+" giving "+want, func() bool {
 		got, hit := read(db, query)
@@ -103,7 +103,7 @@ func (st *stage) shows(db *sql.DB, query, want string) time.Duration {
 
 // polled returns once the marks have been compared since the call, and those of MySQL have settled. It watches
 // outside writes to another table show.
-func (st *stage) polled(db *sql.DB) {
+func (st *stage) polled(db *dbsql.DB) {
 	st.Helper()
 	var last string
 	var written time.Time
@@ -130,7 +130,7 @@ func TestScenarios(t *testing.T) {
 	var running sync.WaitGroup
 	for _, s := range servers {
 		for name, scenario := range scenarios {
-			if s.Family != sqltext.SQLite {
+			if s.Family != sql.SQLite {
 				running.Go(func() { t.Run(s.Name+"/"+name, func(t *testing.T) { scenario(t, s) }) })
 			}
 		}

@@ -1,12 +1,12 @@
 package outside
 
 import (
-	"database/sql"
+	dbsql "database/sql"
 	"fmt"
 	"testing"
 	"time"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 	"github.com/cachedsql/cachedsql/test/peer"
@@ -34,7 +34,7 @@ func updateShows(st *stage) {
 	st.exec(console, "UPDATE item SET price = 101 WHERE id = 1")
 	st.warm(db, price, "101")
 	limit := 3 * time.Second
-	if st.admin.Family == sqltext.PostgreSQL {
+	if st.admin.Family == sql.PostgreSQL {
 		limit = 15 * time.Second
 	}
 	for _, want := range []string{"102", "103"} {
@@ -97,7 +97,7 @@ func polls(p *testenv.Proxy) int {
 func oneProcessPolls(t *testing.T, s *testenv.Server) {
 	st := newStage(t, s, true)
 	proxies := []*testenv.Proxy{testenv.NewProxy(t, s.Addr), testenv.NewProxy(t, s.Addr)}
-	handles := []*sql.DB{st.open(st.user.At(proxies[0].Addr)), st.open(st.user.At(proxies[1].Addr))}
+	handles := []*dbsql.DB{st.open(st.user.At(proxies[0].Addr)), st.open(st.user.At(proxies[1].Addr))}
 	st.warm(handles[0], price, "100")
 	st.warm(handles[1], price, "100")
 	st.polled(handles[0])
@@ -155,7 +155,7 @@ func ddlShows(t *testing.T, s *testenv.Server) {
 	st := newStage(t, s, false)
 	st.admin.Exec(t, "CREATE VIEW dear AS SELECT id FROM item WHERE price > 250")
 	revoke := "REVOKE SELECT ON item FROM "
-	if s.Family == sqltext.MySQL {
+	if s.Family == sql.MySQL {
 		st.admin.Exec(t, "GRANT SHOW VIEW ON "+st.admin.Name+".* TO "+st.user.User)
 		revoke = "REVOKE SELECT ON " + st.admin.Name + ".* FROM "
 	}
@@ -186,7 +186,7 @@ func newTriggerIsHeeded(t *testing.T, s *testenv.Server) {
 	write()
 	st.warm(db, price, "100")
 	const body = "UPDATE item SET price = 7 WHERE id = 1"
-	if s.Family == sqltext.MySQL {
+	if s.Family == sql.MySQL {
 		st.admin.Exec(t, "CREATE TRIGGER cut AFTER UPDATE ON probe FOR EACH ROW "+body)
 	} else {
 		st.admin.Exec(t, "CREATE RULE cut AS ON UPDATE TO probe DO ALSO "+body)

@@ -3,7 +3,7 @@ package replica
 
 import (
 	"context"
-	"database/sql"
+	dbsql "database/sql"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -13,7 +13,7 @@ import (
 	"github.com/cachedsql/cachedsql"
 	_ "github.com/cachedsql/cachedsql/cachedmysql"
 	_ "github.com/cachedsql/cachedsql/cachedpgx"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
@@ -30,7 +30,7 @@ type stage struct {
 	pair             *testenv.Pair
 	admin, user      *testenv.Database
 	params           []string
-	primary, replica *sql.DB
+	primary, replica *dbsql.DB
 }
 
 func newStage(t *testing.T, pair *testenv.Pair, redis bool) *stage {
@@ -46,7 +46,7 @@ func newStage(t *testing.T, pair *testenv.Pair, redis bool) *stage {
 	return st
 }
 
-func (st *stage) open(d *testenv.Database) *sql.DB { return d.OpenCached(st, st.params...) }
+func (st *stage) open(d *testenv.Database) *dbsql.DB { return d.OpenCached(st, st.params...) }
 
 func (st *stage) check(err error) {
 	st.Helper()
@@ -55,18 +55,18 @@ func (st *stage) check(err error) {
 	}
 }
 
-func (st *stage) exec(db *sql.DB, statement string) {
+func (st *stage) exec(db *dbsql.DB, statement string) {
 	st.Helper()
 	_, err := db.Exec(statement)
 	st.check(err)
 }
 
-func cacheOf(db *sql.DB) *cachedsql.Cache {
+func cacheOf(db *dbsql.DB) *cachedsql.Cache {
 	cache, _ := cachedsql.From(db)
 	return cache
 }
 
-func (st *stage) expect(db *sql.DB, query string, want int) (hit bool) {
+func (st *stage) expect(db *dbsql.DB, query string, want int) (hit bool) {
 	st.Helper()
 	var got int
 	before := cacheOf(db).Stats().Hits
@@ -87,7 +87,7 @@ func (st *stage) eventually(what string, met func() bool) {
 }
 
 // warm reads until there is a hit. Every answer must be right.
-func (st *stage) warm(db *sql.DB, query string, want int) {
+func (st *stage) warm(db *dbsql.DB, query string, want int) {
 	st.Helper()
 	st.eventually("a hit", func() bool { return st.expect(db, query, want) })
 }
@@ -222,7 +222,7 @@ func earlyOutsideWrite(st *stage) {
 }
 
 func fragments(st *stage) {
-	fetch := func(from *sql.DB, want int) {
+	fetch := func(from *dbsql.DB, want int) {
 		st.Helper()
 		got, err := cachedsql.Fetch(st.Context(), cacheOf(from), "price", 0, func(ctx context.Context) (n int, err error) {
 			err = st.replica.QueryRowContext(ctx, price).Scan(&n)
@@ -247,7 +247,7 @@ func fragments(st *stage) {
 func divergedAndPromoted(st *stage) {
 	st.check(st.primary.Ping())
 	st.warm(st.replica, otherPrice, 200)
-	if st.user.Family == sqltext.MySQL {
+	if st.user.Family == sql.MySQL {
 		st.pair.OnReplica(st.admin).Exec(st, "UPDATE item SET price = 201 WHERE id = 2")
 		st.eventually("the errant transaction", func() bool {
 			st.check(st.replica.QueryRow(otherPrice).Scan(new(int)))

@@ -4,14 +4,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
 // repricer returns an account that may call reprice(), which writes.
 func repricer(t *testing.T, d *testenv.Database) *testenv.Database {
 	app := d.NewUser(t)
-	if d.Family == sqltext.PostgreSQL {
+	if d.Family == sql.PostgreSQL {
 		d.Exec(t, "CREATE FUNCTION reprice() RETURNS int LANGUAGE sql AS 'UPDATE item SET price = 1; SELECT 1'")
 	} else {
 		d.Exec(t, "CREATE FUNCTION reprice() RETURNS int BEGIN UPDATE item SET price = 1; RETURN 1; END",
@@ -36,7 +36,7 @@ func TestWithNoLogAndNoConnectionToSpareAQueryOnlyReads(t *testing.T) {
 		t.Parallel()
 		app, redis := repricer(t, d), testenv.Redis(t)
 		limit := "ALTER USER " + app.User + " WITH MAX_USER_CONNECTIONS "
-		if d.Family == sqltext.PostgreSQL {
+		if d.Family == sql.PostgreSQL {
 			limit = "ALTER ROLE " + app.User + " CONNECTION LIMIT "
 		}
 		d.Exec(t, limit+"1")

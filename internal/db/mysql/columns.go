@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 var (
@@ -68,12 +68,12 @@ func inOrder(rows [][]string) [][]string {
 
 // deterministic reports whether a column's expression depends on the row and the session's key alone.
 func (s *server) deterministic(expression string) bool {
-	st := sqltext.AnalyzeCode(expression, DefaultSyntax)
-	callsImpure := slices.ContainsFunc(st.Calls, func(call sqltext.Name) bool {
+	st := sql.AnalyzeCode(expression, DefaultSyntax)
+	callsImpure := slices.ContainsFunc(st.Calls, func(call sql.Name) bool {
 		behaviour, ok := s.builtIn(strings.ToLower(call.Name))
 		return !ok || behaviour != catalog.Pure
 	})
-	return st.Kind != sqltext.Unknown && st.Volatile == "" && !callsImpure
+	return st.Kind != sql.Unknown && st.Volatile == "" && !callsImpure
 }
 
 var integerBits = map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // privileges is a set of the privileges that decide what information_schema shows.
@@ -98,14 +98,14 @@ func newGrants(fold func(string) string) *grants {
 
 // add reads one line of SHOW GRANTS. It passes over those for roles, proxies and routines.
 func (g *grants) add(line string) {
-	lexer := sqltext.NewLexer(line, DefaultSyntax)
+	lexer := sql.NewLexer(line, DefaultSyntax)
 	verb := lexer.Next()
 
 	// A privilege with a column list keeps its parenthesis, and so matches no name.
 	var set privileges
 	var words []string
 	for token := lexer.Next(); ; token = lexer.Next() {
-		if token.Kind == sqltext.End {
+		if token.Kind == sql.End {
 			return
 		}
 		if token.Text != "," && !token.Is("on") {

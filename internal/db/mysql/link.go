@@ -10,11 +10,11 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // DefaultSyntax is that of the default sql_mode. The servers also print views and column expressions in it.
-var DefaultSyntax = sqltext.Syntax{Family: sqltext.MySQL, BackslashEscapes: true}
+var DefaultSyntax = sql.Syntax{Family: sql.MySQL, BackslashEscapes: true}
 
 // Database implements [dialect.Database].
 type Database struct{}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // foreignKey is a constraint as listed, perhaps without its rules. The rest is read from its child when needed.
@@ -90,7 +90,7 @@ func (l *Link) cascadingParents(ctx context.Context, child catalog.Name) (parent
 		return nil, err
 	}
 	for _, key := range keys {
-		if catalog.Action(key.onDelete, sqltext.Delete)|catalog.Action(key.onUpdate, sqltext.Update) != 0 {
+		if catalog.Action(key.onDelete, sql.Delete)|catalog.Action(key.onUpdate, sql.Update) != 0 {
 			parents = append(parents, key.parent)
 		}
 	}
@@ -124,7 +124,7 @@ func childrenOf(keys []*foreignKey) []catalog.Name {
 // reference picks the key's columns out of its child's. Some privileges show a key without its rules or its
 // columns: it may then do anything, on a change to any column.
 func (k *foreignKey) reference(parent *catalog.Relation, columns [][]string) catalog.Reference {
-	r := catalog.Reference{Child: k.child, OnDelete: catalog.Action(k.onDelete, sqltext.Delete), OnUpdate: catalog.Action(k.onUpdate, sqltext.Update)}
+	r := catalog.Reference{Child: k.child, OnDelete: catalog.Action(k.onDelete, sql.Delete), OnUpdate: catalog.Action(k.onUpdate, sql.Update)}
 	for _, row := range inOrder(columns) {
 		if row[1] == k.name && row[3] != "" {
 			r.ChildColumns = append(r.ChildColumns, strings.ToLower(row[2]))

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 var (
@@ -146,7 +146,7 @@ func (l *Link) describeTriggers(ctx context.Context, tables []*catalog.Relation)
 				return err
 			}
 			trigger := catalog.Trigger{Code: code}
-			for event, op := range map[string]sqltext.Op{"INSERT": sqltext.Insert, "UPDATE": sqltext.Update, "DELETE": sqltext.Delete} {
+			for event, op := range map[string]sql.Op{"INSERT": sql.Insert, "UPDATE": sql.Update, "DELETE": sql.Delete} {
 				if strings.Contains(row[1], event) {
 					trigger.On |= op
 				}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 var routinesLookup = lookup{
@@ -79,9 +79,9 @@ func (l *Link) code(ctx context.Context, kind string, name catalog.Name, shown, 
 }
 
 // triggerBody returns what follows FOR EACH ROW, or "". The servers do not keep FOLLOWS and PRECEDES.
-func triggerBody(create string, syntax sqltext.Syntax) string {
-	var previous sqltext.Token
-	return after(create, syntax, func(token sqltext.Token) bool {
+func triggerBody(create string, syntax sql.Syntax) string {
+	var previous sql.Token
+	return after(create, syntax, func(token sql.Token) bool {
 		last := previous.Is("each") && token.Is("row")
 		previous = token
 		return last
@@ -90,9 +90,9 @@ func triggerBody(create string, syntax sqltext.Syntax) string {
 
 // routineBody returns the body of a function or procedure, or "". The servers print the result type on the
 // line where the parameters end, then each characteristic on an indented line, and then the body.
-func routineBody(create string, syntax sqltext.Syntax) string {
+func routineBody(create string, syntax sql.Syntax) string {
 	depth := 0
-	rest := after(create, syntax, func(token sqltext.Token) bool {
+	rest := after(create, syntax, func(token sql.Token) bool {
 		switch token.Text {
 		case "(":
 			depth++
@@ -111,9 +111,9 @@ func routineBody(create string, syntax sqltext.Syntax) string {
 }
 
 // after returns the text that follows the first token for which last is true, or "".
-func after(text string, syntax sqltext.Syntax, last func(sqltext.Token) bool) string {
-	lexer := sqltext.NewLexer(text, syntax)
-	for token := lexer.Next(); token.Kind != sqltext.End && token.Kind != sqltext.Invalid; token = lexer.Next() {
+func after(text string, syntax sql.Syntax, last func(sql.Token) bool) string {
+	lexer := sql.NewLexer(text, syntax)
+	for token := lexer.Next(); token.Kind != sql.End && token.Kind != sql.Invalid; token = lexer.Next() {
 		if last(token) {
 			// A token is a slice of the text, and its place is known only from its address.
 			start := reflect.ValueOf(token.Text).Pointer() - reflect.ValueOf(text).Pointer()

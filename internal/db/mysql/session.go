@@ -12,7 +12,7 @@ import (
 	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // These are the expressions whose values are looked at. None in this file opens a transactional table.
@@ -255,10 +255,10 @@ func (s *server) whyUnsafe(v values) bypass.Reason {
 	return ""
 }
 
-func syntaxOf(sqlMode string) sqltext.Syntax {
+func syntaxOf(sqlMode string) sql.Syntax {
 	modes := strings.Split(sqlMode, ",")
-	return sqltext.Syntax{
-		Family:           sqltext.MySQL,
+	return sql.Syntax{
+		Family:           sql.MySQL,
 		BackslashEscapes: !slices.Contains(modes, "NO_BACKSLASH_ESCAPES"),
 		ANSIQuotes:       slices.Contains(modes, "ANSI_QUOTES"),
 		Foreign:          slices.Contains(modes, "ORACLE") || slices.Contains(modes, "MSSQL"),

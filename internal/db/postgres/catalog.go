@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // beginCatalog starts the transaction in which a catalog query runs.
@@ -67,8 +67,8 @@ type quoting string
 
 const quotingColumn = `current_setting('standard_conforming_strings') AS quoting`
 
-func (q quoting) syntax() sqltext.Syntax {
-	return sqltext.Syntax{Family: sqltext.PostgreSQL, BackslashEscapes: q != "on"}
+func (q quoting) syntax() sql.Syntax {
+	return sql.Syntax{Family: sql.PostgreSQL, BackslashEscapes: q != "on"}
 }
 
 // printed wraps SQL that the server printed under beginCatalog, or that we wrote in the same way.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // These select the functions of triggers that no write of ours fires. A subscription's worker fires only those
@@ -18,7 +18,7 @@ var (
 			AND ` + subscribed("g.tgrelid")
 )
 
-var serverFunctions = map[catalog.Name]string{sqltext.EventTriggers: ddlTriggerFunctions, catalog.Unprompted: backgroundTriggerFunctions}
+var serverFunctions = map[catalog.Name]string{sql.EventTriggers: ddlTriggerFunctions, catalog.Unprompted: backgroundTriggerFunctions}
 
 func isServerCode(name catalog.Name) bool { return serverFunctions[name] != "" }
 

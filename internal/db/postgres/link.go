@@ -7,17 +7,17 @@ import (
 	"errors"
 
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // DefaultSyntax is that of a server with standard_conforming_strings on.
-var DefaultSyntax = sqltext.Syntax{Family: sqltext.PostgreSQL}
+var DefaultSyntax = sql.Syntax{Family: sql.PostgreSQL}
 
 // Database implements [dialect.Database].
 type Database struct{}
 
 // Clock reports whether the argument has a word such as 'now' or 'today'.
-func (Database) Clock(arg string) bool { return sqltext.Clock(arg, sqltext.PostgreSQL) }
+func (Database) Clock(arg string) bool { return sql.Clock(arg, sql.PostgreSQL) }
 
 // Conn is what a driver provides. It must never name a prepared statement, so that a transaction pooler may move it
 // from one server connection to another.

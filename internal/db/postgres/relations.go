@@ -7,7 +7,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // relationName selects the catalog.Name of a relation, as JSON.
@@ -161,7 +161,7 @@ func (r *relationRow) relation() *catalog.Relation {
 	for _, fk := range r.References {
 		relation.References = append(relation.References, catalog.Reference{
 			Child: fk.Child, Columns: fk.Columns, ChildColumns: fk.ChildColumns,
-			OnDelete: action(fk.OnDelete, sqltext.Delete), OnUpdate: action(fk.OnUpdate, sqltext.Update),
+			OnDelete: action(fk.OnDelete, sql.Delete), OnUpdate: action(fk.OnUpdate, sql.Update),
 		})
 	}
 	for _, policy := range r.Policies {
@@ -193,14 +193,14 @@ func (r *relationRow) kind(hasTriggers bool) catalog.Kind {
 }
 
 // action is what a foreign key's action code does to the child, given what CASCADE would do.
-func action(code string, cascade sqltext.Op) sqltext.Op {
+func action(code string, cascade sql.Op) sql.Op {
 	switch code {
 	case "a", "r": // NO ACTION, RESTRICT
 		return 0
 	case "c":
 		return cascade
 	}
-	return sqltext.Update // SET NULL, SET DEFAULT
+	return sql.Update // SET NULL, SET DEFAULT
 }
 
 func (c columnRow) column() catalog.Column {

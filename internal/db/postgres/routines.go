@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // routinesQuery gives a routineRow for each function behind a name: the name's own overloads, the support
@@ -201,7 +201,7 @@ func parsePath(value string) []string {
 	for _, match := range pathElement.FindAllStringSubmatch(value, -1) {
 		schema := strings.ReplaceAll(match[1], `""`, `"`)
 		if match[0][0] != '"' {
-			schema = sqltext.Lower(match[0])
+			schema = sql.Lower(match[0])
 		}
 		if schema != "" && schema != "$user" && !isTempSchema(schema) {
 			path = append(path, schema)

@@ -12,7 +12,7 @@ import (
 	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // The statements in this file and in settings.go run on users' connections, under any search path and perhaps in a
@@ -81,8 +81,8 @@ func (l *Link) Session(ctx context.Context) (*dialect.Session, error) {
 	s := &dialect.Session{
 		Database: "postgres/" + row[colStarted] + "/" + row[colDatabaseOID],
 		Key:      fmt.Sprintf("%q%s%q", path, row[colRoles], settings), // fmt sorts the map.
-		Syntax: sqltext.Syntax{
-			Family:           sqltext.PostgreSQL,
+		Syntax: sql.Syntax{
+			Family:           sql.PostgreSQL,
 			BackslashEscapes: row[colConformingStrings] != "on",
 			Foreign:          !speaksUTF8(row[colClientEncoding], row[colServerEncoding]),
 		},

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
-const anyWrite = sqltext.Insert | sqltext.Update | sqltext.Delete | sqltext.Truncate
+const anyWrite = sql.Insert | sql.Update | sql.Delete | sql.Truncate
 
 // triggerRow is a trigger whether enabled or not, since a session can turn replica triggers on.
 type triggerRow struct {
@@ -24,8 +24,8 @@ type triggerRow struct {
 type ruleRow struct{ Event, Definition string }
 
 var (
-	triggerBits = map[int]sqltext.Op{4: sqltext.Insert, 8: sqltext.Delete, 16: sqltext.Update, 32: sqltext.Truncate}
-	ruleEvents  = map[string]sqltext.Op{"2": sqltext.Update, "3": sqltext.Insert, "4": sqltext.Delete}
+	triggerBits = map[int]sql.Op{4: sql.Insert, 8: sql.Delete, 16: sql.Update, 32: sql.Truncate}
+	ruleEvents  = map[string]sql.Op{"2": sql.Update, "3": sql.Insert, "4": sql.Delete}
 )
 
 // triggers lists all code that a write to the relation can run.
@@ -35,7 +35,7 @@ func (r *relationRow) triggers() []catalog.Trigger {
 		return []catalog.Trigger{{On: anyWrite, Code: catalog.Code{Hidden: true}}}
 	}
 	var triggers []catalog.Trigger
-	addCalls := func(on sqltext.Op, calls []call) {
+	addCalls := func(on sql.Op, calls []call) {
 		if len(calls) > 0 {
 			triggers = append(triggers, catalog.Trigger{On: on, Code: r.Quoting.printed(selectCalls(calls))})
 		}
@@ -57,20 +57,20 @@ func (r *relationRow) triggers() []catalog.Trigger {
 		}
 		triggers = append(triggers, catalog.Trigger{On: ruleEvents[rule.Event], Code: code})
 	}
-	addCalls(sqltext.Insert|sqltext.Update, slices.Concat(r.Expressions, r.Checks))
+	addCalls(sql.Insert|sql.Update, slices.Concat(r.Expressions, r.Checks))
 	return triggers
 }
 
-func (t triggerRow) events(partition bool) sqltext.Op {
-	var on sqltext.Op
+func (t triggerRow) events(partition bool) sql.Op {
+	var on sql.Op
 	for bit, op := range triggerBits {
 		if t.Type&bit != 0 {
 			on |= op
 		}
 	}
 	// An UPDATE moves a row between partitions by deleting and inserting it.
-	if partition && on&(sqltext.Insert|sqltext.Delete) != 0 {
-		on |= sqltext.Update
+	if partition && on&(sql.Insert|sql.Delete) != 0 {
+		on |= sql.Update
 	}
 	return on
 }
@@ -89,11 +89,11 @@ func (t triggerRow) knownBody() (string, bool) {
 
 // ruleScript turns "CREATE RULE ... [WHERE condition] DO [INSTEAD] actions;" into a script that evaluates the
 // condition and runs the actions. WHERE and DO are reserved, so the server quotes them in names.
-func ruleScript(definition string, syntax sqltext.Syntax) (string, bool) {
+func ruleScript(definition string, syntax sql.Syntax) (string, bool) {
 	var words []string
-	lexer := sqltext.NewLexer(definition, syntax)
-	for token := lexer.Next(); token.Kind != sqltext.End; token = lexer.Next() {
-		if token.Kind == sqltext.Invalid {
+	lexer := sql.NewLexer(definition, syntax)
+	for token := lexer.Next(); token.Kind != sql.End; token = lexer.Next() {
+		if token.Kind == sql.Invalid {
 			return "", false
 		}
 		words = append(words, token.Text)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // shadowSuffixes end the names of the tables in which FTS and R*Tree keep their data.
@@ -37,12 +37,12 @@ func readRelations(conn dialect.Querier, names []catalog.Name) ([]*catalog.Relat
 	}
 	s := schema{conn: conn, objects: map[string]object{}, triggers: map[string][]string{}}
 	for _, row := range rows {
-		kind, name, table, rootPage, sql := row[0], sqltext.Lower(row[1]), sqltext.Lower(row[2]), row[3], row[4]
+		kind, name, table, rootPage, sqlText := row[0], sql.Lower(row[1]), sql.Lower(row[2]), row[3], row[4]
 		if kind == "trigger" {
-			s.triggers[table] = append(s.triggers[table], sql)
+			s.triggers[table] = append(s.triggers[table], sqlText)
 		} else {
 			hasPages := rootPage != "0" && rootPage != ""
-			s.objects[name] = object{view: kind == "view", virtual: kind == "table" && !hasPages, sql: sql}
+			s.objects[name] = object{view: kind == "view", virtual: kind == "table" && !hasPages, sql: sqlText}
 		}
 	}
 	var found []*catalog.Relation
@@ -101,18 +101,18 @@ func (s *schema) pragma(name, argument string) ([][]string, error) {
 }
 
 // triggerEvent finds the first of three reserved words, which no name before it can be.
-func triggerEvent(sql string) sqltext.Op {
-	for t := range tokens(sql) {
+func triggerEvent(sqlText string) sql.Op {
+	for t := range tokens(sqlText) {
 		switch {
 		case t.Is("insert"):
-			return sqltext.Insert
+			return sql.Insert
 		case t.Is("update"):
-			return sqltext.Update
+			return sql.Update
 		case t.Is("delete"):
-			return sqltext.Delete | sqltext.Truncate
+			return sql.Delete | sql.Truncate
 		}
 	}
-	return sqltext.Insert | sqltext.Update | sqltext.Delete | sqltext.Truncate
+	return sql.Insert | sql.Update | sql.Delete | sql.Truncate
 }
 
 // viewQuery returns what follows the first AS, which is a reserved word.
@@ -128,10 +128,10 @@ func viewQuery(sql string) catalog.Code {
 	return catalog.Code{Text: query.String(), Syntax: Syntax, Hidden: query.Len() == 0}
 }
 
-func tokens(sql string) iter.Seq[sqltext.Token] {
-	return func(yield func(sqltext.Token) bool) {
-		lexer := sqltext.NewLexer(sql, Syntax)
-		for t := lexer.Next(); t.Kind != sqltext.End; t = lexer.Next() {
+func tokens(sqlText string) iter.Seq[sql.Token] {
+	return func(yield func(sql.Token) bool) {
+		lexer := sql.NewLexer(sqlText, Syntax)
+		for t := lexer.Next(); t.Kind != sql.End; t = lexer.Next() {
 			if !yield(t) {
 				return
 			}

@@ -12,17 +12,17 @@ import (
 	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // Syntax is the same in every session.
-var Syntax = sqltext.Syntax{Family: sqltext.SQLite}
+var Syntax = sql.Syntax{Family: sql.SQLite}
 
 // Database implements [dialect.Database].
 type Database struct{}
 
 // Clock reports whether the argument is a word such as 'now'.
-func (Database) Clock(arg string) bool { return sqltext.Clock(arg, sqltext.SQLite) }
+func (Database) Clock(arg string) bool { return sql.Clock(arg, sql.SQLite) }
 
 // Conn is what a driver provides for one of the user's connections.
 type Conn struct {
@@ -102,7 +102,7 @@ func (l *Link) Temporary(_ context.Context, name catalog.Name) (bool, error) {
 	objects, err := l.tempObjects()
 	return slices.ContainsFunc(objects, func(o []string) bool {
 		isRelation := o[0] == "table" || o[0] == "view"
-		return isRelation && sqltext.Lower(o[1]) == sqltext.Lower(name.Name)
+		return isRelation && sql.Lower(o[1]) == sql.Lower(name.Name)
 	}), err
 }
 

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // These flags of PRAGMA function_list are SQLITE_DETERMINISTIC and SQLITE_INNOCUOUS.
@@ -44,7 +44,7 @@ func (l *Link) learnFunctions() error {
 	pure := map[string]bool{}
 	var added []string
 	for _, row := range list {
-		name, builtIn, scalar := sqltext.Lower(row[0]), row[1] == "1", row[2] == "s"
+		name, builtIn, scalar := sql.Lower(row[0]), row[1] == "1", row[2] == "s"
 		flags, err := strconv.ParseInt(row[5], 10, 64)
 		if err != nil {
 			return fmt.Errorf("flags of function %s: %w", name, err)

@@ -8,15 +8,15 @@ import (
 	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
-	"github.com/cachedsql/cachedsql/internal/sqltext"
+	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // describeTable fills in the columns and keys of an ordinary table, whose CREATE statement is sql.
-func (s *schema) describeTable(r *catalog.Relation, sql string) error {
+func (s *schema) describeTable(r *catalog.Relation, sqlText string) error {
 	// No pragma tells these. One COLLATE anywhere counts for all columns.
 	var collates bool
-	var previous sqltext.Token
-	for t := range tokens(sql) {
+	var previous sql.Token
+	for t := range tokens(sqlText) {
 		collates = collates || t.Is("collate")
 		if previous.Is("conflict") && t.Is("replace") {
 			r.Replaces = true
@@ -34,7 +34,7 @@ func (s *schema) describeTable(r *catalog.Relation, sql string) error {
 	keyOrder := map[int]int{}
 	for i, row := range columns {
 		name, declared, keyPosition, hidden := row[1], row[2], row[5], row[6]
-		c := catalog.Column{Name: sqltext.Lower(name), Type: typeOf(declared), Computed: hidden != "0"}
+		c := catalog.Column{Name: sql.Lower(name), Type: typeOf(declared), Computed: hidden != "0"}
 		switch {
 		case c.Type == catalog.Integer:
 			c.Min, c.Max = math.MinInt64, math.MaxInt64
@@ -58,7 +58,7 @@ func (s *schema) describeTable(r *catalog.Relation, sql string) error {
 // typeOf follows SQLite's rules of affinity. A column of INTEGER affinity can hold other values too, but none
 // of them equals an integer, and an integer is stored as it is. The same goes for TEXT and strings.
 func typeOf(declared string) catalog.Type {
-	declared = sqltext.Lower(declared)
+	declared = sql.Lower(declared)
 	switch {
 	case strings.Contains(declared, "int"):
 		return catalog.Integer
@@ -85,7 +85,7 @@ func (s *schema) describeIndexes(r *catalog.Relation, collates bool) error {
 			return err
 		}
 		parts = slices.DeleteFunc(parts, func(part []string) bool { return part[5] != "1" }) // not of the key
-		if len(parts) != 1 || sqltext.Lower(parts[0][4]) != "binary" {
+		if len(parts) != 1 || sql.Lower(parts[0][4]) != "binary" {
 			continue
 		}
 		if i, err := strconv.Atoi(parts[0][1]); err == nil && i >= 0 && i < len(r.Columns) {
@@ -105,7 +105,7 @@ func (s *schema) describeReferences(r *catalog.Relation) error {
 	if s.references == nil {
 		s.references = map[string][]catalog.Reference{}
 		for _, child := range slices.Sorted(maps.Keys(s.objects)) {
-			if o := s.objects[child]; !o.view && !o.virtual && strings.Contains(sqltext.Lower(o.sql), "references") {
+			if o := s.objects[child]; !o.view && !o.virtual && strings.Contains(sql.Lower(o.sql), "references") {
 				if err := s.readForeignKeys(child); err != nil {
 					return err
 				}
@@ -127,12 +127,12 @@ func (s *schema) describeReferences(r *catalog.Relation) error {
 func (s *schema) readForeignKeys(child string) error {
 	rows, err := s.pragma("foreign_key_list", child)
 	for _, row := range rows {
-		first, parent, from, to := row[1] == "0", sqltext.Lower(row[2]), sqltext.Lower(row[3]), sqltext.Lower(row[4])
+		first, parent, from, to := row[1] == "0", sql.Lower(row[2]), sql.Lower(row[3]), sql.Lower(row[4])
 		if first {
 			s.references[parent] = append(s.references[parent], catalog.Reference{
 				Child:    catalog.Name{Schema: mainSchema, Name: child},
-				OnUpdate: catalog.Action(row[5], sqltext.Update),
-				OnDelete: catalog.Action(row[6], sqltext.Delete),
+				OnUpdate: catalog.Action(row[5], sql.Update),
+				OnDelete: catalog.Action(row[6], sql.Delete),
 			})
 		}
 		ref := &s.references[parent][len(s.references[parent])-1]
