@@ -46,7 +46,7 @@ func (c *Conn) Explain(ctx context.Context, req Request) (*Explanation, error) {
 	x := &Explanation{
 		Shape:     q.statement.Shape,
 		IsWrite:   q.statement.Kind == sql.Write,
-		LacksArgs: len(q.Args) == 0 && hasParams(q.statement.Statement),
+		LacksArgs: len(q.Args) == 0 && q.statement.HasParams,
 		Reason:    c.admit(ctx, &q),
 		Warnings:  q.plan.Warnings(),
 		Usage:     q.statement.usage,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/cachedsql/cachedsql/internal/clock"
+	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
@@ -23,7 +24,7 @@ func (e *Engine) Invalidate(ctx context.Context, tables []string) error {
 	var change invalidate.Change
 	known := s.db.currentCatalog(clock.Now())
 	for _, table := range tables {
-		name, ok := parseName(table, s.Syntax)
+		name, ok := sql.ParseName(table, s.Syntax)
 		if !ok {
 			return fmt.Errorf("cachedsql: %q is not a table's name, such as item or shop.item", table)
 		}

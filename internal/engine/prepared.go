@@ -142,7 +142,7 @@ func (p *Prepared) ensurePrepared(ctx context.Context) error {
 		p.session = nil
 	}
 	if c.engine.traits.LearnsTypes {
-		p.paramTypes = session.NewParamTypes(p.statement == nil || computesWithParams(p.statement.Statement))
+		p.paramTypes = session.NewParamTypes(p.statement == nil || p.statement.ComputesWithParams)
 	}
 	return nil
 }

@@ -78,7 +78,7 @@ func (e *Engine) statementFor(s *sessionInfo, text string) *statement {
 	}
 
 	st := &statement{Statement: sql.Analyze(text, s.Syntax), identity: s.identity, hash: hash}
-	st.sessionLiterals = e.traits.Rebinds && st.Kind == sql.Read && hasSessionLiterals(st.Statement)
+	st.sessionLiterals = e.traits.Rebinds && st.HasSessionLiterals
 	shape := st.Shape
 	if st.Kind == sql.Harmless && len(st.Calls) == 0 {
 		shape = "" // Savepoints alone would use up the shapes that are told apart.
