@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// BenchmarkLatency prints how long outside writes take to show in cached reads, from the return of each write.
+// BenchmarkLatency prints how long outside writes take to become visible in cached reads, from the return of each write.
 // The follower is a process of its own. Run it with -benchtime 1x.
 func BenchmarkLatency(b *testing.B) {
 	const (
@@ -24,7 +24,7 @@ func BenchmarkLatency(b *testing.B) {
 			for id := range values {
 				values[id] = fmt.Sprintf("(%d, 0)", id)
 			}
-			s := newScene(b, product.start(b),
+			s := newFixture(b, product.start(b),
 				"CREATE TABLE counter (id INT PRIMARY KEY, n BIGINT)", "INSERT INTO counter VALUES "+strings.Join(values, ","), "INSERT INTO counter VALUES (-1, 0)")
 			s.plain.SetMaxOpenConns(8)
 			s.plain.SetMaxIdleConns(8)
@@ -48,7 +48,7 @@ func BenchmarkLatency(b *testing.B) {
 			}
 			s.check(writes.Wait())
 			took := time.Since(began)
-			_, kept := s.look(bystander)
+			_, kept := s.readCached(bystander)
 
 			slices.Sort(latencies)
 			at := func(share float64) time.Duration {
@@ -63,8 +63,8 @@ func BenchmarkLatency(b *testing.B) {
 	}
 }
 
-// timeWrite caches a row, changes it, and reads it each millisecond until the change shows.
-func (s *scene) timeWrite(id, n int) (time.Duration, error) {
+// timeWrite caches a row, changes it, and reads it each millisecond until the change is visible.
+func (s *fixture) timeWrite(id, n int) (time.Duration, error) {
 	query := s.Rebind("SELECT n FROM counter WHERE id = ?")
 	var got int
 	err := s.cached.QueryRow(query, id).Scan(&got)

@@ -31,12 +31,13 @@ type binlog struct {
 	// first is the event that showed that the account may replicate. It has the server's own ID.
 	first *replication.BinlogEvent
 
-	// The rest is for read. current is the transaction that the events belong to.
-	current mark
-	// group has the changes of MariaDB's last group commit, and straddling those of the last one before a new file.
-	group, straddling invalidate.Change
-	groupID           uint64
-	firstFile         bool
+	// Only read uses the remaining fields. current is the transaction that the events belong to.
+	current txID
+	// group has the changes of MariaDB's latest group commit, whose ID is groupID. When the server starts a new file,
+	// they are saved in lastGroupOfFile for checkpoint. firstFile is set until the stream's first checkpoint.
+	group, lastGroupOfFile invalidate.Change
+	groupID                uint64
+	firstFile              bool
 }
 
 func connectBinlog(ctx context.Context, f *follower, tags *tagger) (stream, error) {
@@ -52,40 +53,48 @@ func connectBinlog(ctx context.Context, f *follower, tags *tagger) (stream, erro
 	return b, nil
 }
 
-// start asks for all that is not visible yet.
+// start opens the stream, and waits for its first event.
 func (b *binlog) start(ctx context.Context) error {
 	config, err := b.config(ctx)
 	if err != nil {
 		return err
 	}
 	b.syncer = replication.NewBinlogSyncer(config)
-	if b.mariaDB {
-		var from gomysql.Position
-		if from, err = b.snapshotPosition(ctx); err == nil {
-			b.events, err = b.syncer.StartSync(from)
-		}
-	} else {
-		var from gomysql.GTIDSet
-		if from, err = b.executed(ctx); err == nil {
-			b.events, err = b.syncer.StartSyncGTID(from)
-		}
-	}
+	b.events, err = b.startSync(ctx)
 	if err == nil {
 		b.first, err = b.events.GetEvent(ctx)
 	}
-	switch refusal, refused := errors.AsType[*gomysql.MyError](err); {
-	case refused && (refusal.Code == erAccessDenied || refusal.Code == erSpecificAccess):
-		return checklist{"the account may not read the binary log: run " + b.grant("REPLICATION SLAVE", "*")}.err()
-	case err != nil:
-		return fmt.Errorf("asking for the binary log: %w", err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if refusal, ok := errors.AsType[*gomysql.MyError](err); ok {
+		if refusal.Code == erAccessDenied || refusal.Code == erSpecificAccess {
+			return checklist{"the account may not read the binary log: run " + b.grant("REPLICATION SLAVE", "*")}.err()
+		}
+	}
+	return fmt.Errorf("asking for the binary log: %w", err)
+}
+
+// startSync asks for every transaction that is not visible yet.
+func (b *binlog) startSync(ctx context.Context) (*replication.BinlogStreamer, error) {
+	if b.mariaDB {
+		from, err := b.snapshotPosition(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return b.syncer.StartSync(from)
+	}
+	from, err := b.executed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return b.syncer.StartSyncGTID(from)
 }
 
 func (b *binlog) config(ctx context.Context) (replication.BinlogSyncerConfig, error) {
 	dsn, err := mysql.ParseDSN(b.follower.dsn)
 	if err != nil {
-		return replication.BinlogSyncerConfig{}, errors.New("invalid DSN") // The connector has accepted it.
+		return replication.BinlogSyncerConfig{}, errors.New("invalid DSN") // The parser's error could quote it.
 	}
 	if dsn.AllowFallbackToPlaintext {
 		cipher, err := queryRow(ctx, b.db, "SHOW SESSION STATUS LIKE 'Ssl_cipher'")
@@ -96,27 +105,14 @@ func (b *binlog) config(ctx context.Context) (replication.BinlogSyncerConfig, er
 			dsn.TLS = nil
 		}
 	}
-	dialled := false
 	config := replication.BinlogSyncerConfig{
 		// A server drops the replica whose ID a new one has. Real ones tend to have low numbers.
 		ServerID: rand.Uint32() | 1<<31,
 		Flavor:   gomysql.MySQLFlavor, Host: dsn.Addr, User: dsn.User, Password: dsn.Passwd, TLSConfig: dsn.TLS,
-		HeartbeatPeriod: heartbeat, ReadTimeout: patience, DisableRetrySync: true, DiscardGTIDSet: true,
+		HeartbeatPeriod: heartbeat, ReadTimeout: databaseTimeout, DisableRetrySync: true, DiscardGTIDSet: true,
 		EventCacheCount: 64, TimestampStringLocation: time.UTC, RowsEventDecodeFunc: b.decodeRows,
 		Logger: slog.New(slog.DiscardHandler),
-		// At Close the syncer would dial again to KILL its connection's ID, which after a restart is another's.
-		Dialer: func(dialCtx context.Context, _, _ string) (net.Conn, error) {
-			if dialled {
-				return nil, net.ErrClosed
-			}
-			dialled = true
-			conn, err := new(net.Dialer).DialContext(dialCtx, dsn.Net, dsn.Addr)
-			if err == nil {
-				stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-				conn = &watchedConn{conn, stop}
-			}
-			return conn, err
-		},
+		Dialer: dialOnce(ctx, dsn.Net, dsn.Addr),
 	}
 	if b.mariaDB {
 		config.Flavor = gomysql.MariaDBFlavor
@@ -124,15 +120,22 @@ func (b *binlog) config(ctx context.Context) (replication.BinlogSyncerConfig, er
 	return config, nil
 }
 
-// A watchedConn is closed when a context ends, since the syncer takes none.
-type watchedConn struct {
-	net.Conn
-	stop func() bool
-}
-
-func (c *watchedConn) Close() error {
-	c.stop()
-	return c.Conn.Close()
+// dialOnce returns a dialer that makes one connection, and closes it when ctx ends because the syncer takes no
+// context. It refuses a second one: at Close the syncer would dial again to KILL its connection's ID, which after a
+// restart of the server belongs to someone else.
+func dialOnce(ctx context.Context, network, address string) func(context.Context, string, string) (net.Conn, error) {
+	dialed := false
+	return func(dialCtx context.Context, _, _ string) (net.Conn, error) {
+		if dialed {
+			return nil, net.ErrClosed
+		}
+		dialed = true
+		conn, err := new(net.Dialer).DialContext(dialCtx, network, address)
+		if err == nil {
+			context.AfterFunc(ctx, func() { _ = conn.Close() })
+		}
+		return conn, err
+	}
 }
 
 func (b *binlog) read(ctx context.Context, emit emitFunc) error {
@@ -143,8 +146,10 @@ func (b *binlog) read(ctx context.Context, emit emitFunc) error {
 		}
 		event, err = b.events.GetEvent(ctx)
 		if unreadable, ok := errors.AsType[*replication.EventError](err); ok {
-			return fmt.Errorf("cannot read a %s in the binary log", unreadable.Header.EventType) // The error quotes users' data.
-		} else if err != nil {
+			// The library's error is left out because it quotes users' data.
+			return fmt.Errorf("cannot read a %s in the binary log", unreadable.Header.EventType)
+		}
+		if err != nil {
 			return fmt.Errorf("reading the binary log: %w", err)
 		}
 	}
@@ -170,5 +175,5 @@ func (b *binlog) close() {
 	if b.syncer != nil {
 		b.syncer.Close()
 	}
-	_ = b.db.Close() // It has only read.
+	_ = b.db.Close() // Nothing was written, so nothing can be lost.
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
-// The server's error numbers.
+// These are the server's error numbers.
 const (
 	erAccessDenied   = 1045
 	erParse          = 1064
@@ -24,7 +24,7 @@ const (
 		", COALESCE(/*!80000 @@gtid_mode, */ 'ON')"
 )
 
-// check names each setting and grant that is missing, except REPLICATION SLAVE, which only a try can show.
+// check names each setting and grant that is missing, except REPLICATION SLAVE, which can be checked only by using it.
 func (b *binlog) check(ctx context.Context) error {
 	home := b.tags.session.Env.Home
 	if home == "" {

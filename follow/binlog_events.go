@@ -3,6 +3,8 @@ package follow
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/replication"
@@ -12,14 +14,18 @@ import (
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
-// handle emits the changes in one event. They need no commit to follow: a transaction is logged whole, and its
-// mark holds them back until it is over.
+// handle emits the changes in one event. It need not wait for the commit, because a transaction is logged whole
+// and the publisher holds its changes back until it is visible.
 func (b *binlog) handle(ctx context.Context, event *replication.BinlogEvent, emit emitFunc) (err error) {
 	b.tags.refresh()
 	var change invalidate.Change
 	switch e := event.Event.(type) {
 	case *replication.RowsEvent:
-		change, err = b.rows(ctx, e)
+		if op, ok := rowOp(event.Header.EventType, e); ok {
+			change, err = b.rows(ctx, op, e)
+		} else {
+			change = b.notUnderstood(event.Header)
+		}
 	case *replication.QueryEvent:
 		change, err = b.statement(ctx, string(e.Schema), string(e.Query))
 	case *replication.ExecuteLoadQueryEvent:
@@ -35,20 +41,22 @@ func (b *binlog) handle(ctx context.Context, event *replication.BinlogEvent, emi
 	case *replication.GtidTaggedLogEvent:
 		return b.begin(&e.GTIDEvent)
 	case *replication.MariadbGTIDEvent:
-		b.current.number, b.current.xa = uint64(event.Header.LogPos), ""
+		b.current = txID{source: b.current.source, number: uint64(event.Header.LogPos)}
 		if e.CommitID == 0 || e.CommitID != b.groupID {
-			b.group, b.groupID = invalidate.Change{}, e.CommitID
+			b.group = invalidate.Change{}
+			b.groupID = e.CommitID
 		}
 	case *replication.RotateEvent:
 		if file := string(e.NextLogName); b.mariaDB && file != b.current.source {
-			b.current, b.firstFile = mark{source: file}, b.current.source == ""
-			b.straddling.Add(&b.group)
+			b.firstFile = b.current.source == ""
+			b.current = txID{source: file}
+			b.lastGroupOfFile.Add(&b.group)
 		}
 	case *replication.MariadbBinlogCheckPointEvent:
 		b.checkpoint(e, emit)
 	default:
-		if event.Header.EventType == replication.INCIDENT_EVENT { // The server has lost some events.
-			change.Reach = invalidate.Schema
+		if !changesNothing(event.Header) {
+			change = b.notUnderstood(event.Header)
 		}
 	}
 	if b.mariaDB {
@@ -58,12 +66,34 @@ func (b *binlog) handle(ctx context.Context, event *replication.BinlogEvent, emi
 	return err
 }
 
+// harmlessEvents change no rows by themselves. INCIDENT_EVENT is not among them, since it says that the server has
+// lost some events.
+var harmlessEvents = []replication.EventType{
+	replication.FORMAT_DESCRIPTION_EVENT, replication.STOP_EVENT, replication.HEARTBEAT_EVENT, replication.HEARTBEAT_LOG_EVENT_V2,
+	replication.TABLE_MAP_EVENT, replication.XID_EVENT, replication.XA_PREPARE_LOG_EVENT, replication.PREVIOUS_GTIDS_EVENT,
+	replication.INTVAR_EVENT, replication.RAND_EVENT, replication.USER_VAR_EVENT, replication.ROWS_QUERY_EVENT,
+	replication.BEGIN_LOAD_QUERY_EVENT, replication.APPEND_BLOCK_EVENT, replication.DELETE_FILE_EVENT,
+	replication.TRANSACTION_CONTEXT_EVENT, replication.VIEW_CHANGE_EVENT,
+	replication.MARIADB_ANNOTATE_ROWS_EVENT, replication.MARIADB_GTID_LIST_EVENT, replication.MARIADB_START_ENCRYPTION_EVENT,
+}
+
+func changesNothing(header *replication.EventHeader) bool {
+	return slices.Contains(harmlessEvents, header.EventType) || header.Flags&replication.LOG_EVENT_IGNORABLE_F != 0
+}
+
+// notUnderstood covers an event that may have changed anything, such as one that a newer server has added or that
+// the library has stopped decoding.
+func (b *binlog) notUnderstood(header *replication.EventHeader) invalidate.Change {
+	b.follower.warn(fmt.Sprintf("each event of type %d (%s) in the binary log invalidates all entries", header.EventType, header.EventType))
+	return invalidate.Change{Reach: invalidate.Schema}
+}
+
 func (b *binlog) begin(e *replication.GTIDEvent) error {
 	server, err := uuid.FromBytes(e.SID)
 	if err != nil || e.GNO == 0 {
 		return errors.New("a transaction has no GTID; set gtid_mode to ON")
 	}
-	b.current = mark{source: server.String(), number: uint64(e.GNO)}
+	b.current = txID{source: server.String(), number: uint64(e.GNO)}
 	if tag := e.Tag.String(); tag != "" {
 		b.current.source += ":" + tag
 	}
@@ -74,20 +104,24 @@ func (b *binlog) begin(e *replication.GTIDEvent) error {
 // file before that group is visible, and names that file in a checkpoint only afterwards.
 func (b *binlog) checkpoint(e *replication.MariadbBinlogCheckPointEvent, emit emitFunc) {
 	if strings.HasSuffix(string(e.Info), b.current.source) {
-		if b.firstFile { // That group came before the stream began.
-			b.straddling.Reach = invalidate.Schema
+		if b.firstFile {
+			// That group was logged before the stream began, so its changes are not known.
+			b.lastGroupOfFile.Reach = invalidate.Schema
 		}
-		emit(mark{}, b.straddling)
-		b.straddling, b.firstFile = invalidate.Change{}, false
+		emit(txID{}, b.lastGroupOfFile)
+		b.lastGroupOfFile = invalidate.Change{}
+		b.firstFile = false
 	}
 }
 
 // statement works out what a statement that was logged as text has changed.
 func (b *binlog) statement(ctx context.Context, schema, text string) (invalidate.Change, error) {
 	lexer := sql.NewLexer(text, sql.Syntax{Family: sql.MySQL})
-	first, second := lexer.Next(), lexer.Next()
+	first := lexer.Next()
+	second := lexer.Next()
 	switch {
 	case lexer.Conditional():
+		// A conditional comment can hide the real first words, so the analysis below decides.
 	case first.Is("xa") && second.Is("commit"):
 		// Its rows were logged when it was prepared, perhaps before the stream began.
 		b.current.xa = committedXID(text)
@@ -95,7 +129,8 @@ func (b *binlog) statement(ctx context.Context, schema, text string) (invalidate
 	case first.Is("xa"), first.Is("begin"), first.Is("commit"), first.Is("rollback"), first.Is("savepoint"):
 		return invalidate.Change{}, nil
 	}
-	switch st := b.tags.analyze(text); {
+	st := b.tags.analyze(text)
+	switch {
 	case st.Kind == sql.Write && first.Is("truncate"):
 		p, err := b.tags.plan(ctx, st, []string{b.fold(schema)})
 		if err != nil {
@@ -110,10 +145,11 @@ func (b *binlog) statement(ctx context.Context, schema, text string) (invalidate
 
 // loggedAsStatement covers a write whose rows, and whose triggers' rows, are not in the log.
 func (b *binlog) loggedAsStatement() invalidate.Change {
-	b.follower.warn("a write was logged as a statement, and each such write voids all entries; set binlog_format to ROW in every session")
+	b.follower.warn("a write was logged as a statement, and each such write invalidates all entries; set binlog_format to ROW in every session")
 	return invalidate.Change{Reach: invalidate.AllRows}
 }
 
+// fold puts a name in the case in which the server compares it.
 func (b *binlog) fold(name string) string {
 	if b.tags.session.Env.FoldRelations {
 		return strings.ToLower(name)

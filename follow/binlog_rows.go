@@ -15,12 +15,18 @@ import (
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
-var rowOps = map[replication.EnumRowsEventType]sql.Op{
-	replication.EnumRowsEventTypeInsert: sql.Insert,
-	replication.EnumRowsEventTypeUpdate: sql.Update,
-	replication.EnumRowsEventTypeDelete: sql.Delete,
-	// The one kind that the library leaves out updates part of a JSON value.
-	replication.EnumRowsEventTypeUnknown: sql.Update,
+// rowOp says what a rows event does, or reports false if that is not known.
+func rowOp(eventType replication.EventType, e *replication.RowsEvent) (sql.Op, bool) {
+	switch e.Type() {
+	case replication.EnumRowsEventTypeInsert:
+		return sql.Insert, true
+	case replication.EnumRowsEventTypeDelete:
+		return sql.Delete, true
+	case replication.EnumRowsEventTypeUpdate:
+		return sql.Update, true
+	}
+	// The library does not classify the event that updates part of a JSON value.
+	return sql.Update, eventType == replication.PARTIAL_UPDATE_ROWS_EVENT
 }
 
 // uncertainTypes have a width that the log does not give, or a format that the library does not know: the
@@ -30,9 +36,13 @@ var uncertainTypes = []byte{gomysql.MYSQL_TYPE_TIME, gomysql.MYSQL_TYPE_DATETIME
 // decodeRows runs in the syncer's goroutine. It leaves an event without rows unless they are needed and certain.
 func (b *binlog) decodeRows(e *replication.RowsEvent, data []byte) error {
 	at, err := e.DecodeHeader(data)
-	if err != nil || b.fold(string(e.Table.Schema)) != b.tags.session.Env.Home ||
-		slices.ContainsFunc(e.Table.ColumnType, func(t byte) bool { return slices.Contains(uncertainTypes, t) }) {
+	if err != nil {
 		return err
+	}
+	needed := b.fold(string(e.Table.Schema)) == b.tags.session.Env.Home
+	uncertain := slices.ContainsFunc(e.Table.ColumnType, func(t byte) bool { return slices.Contains(uncertainTypes, t) })
+	if !needed || uncertain {
+		return nil
 	}
 	if e.DecodeData(at, data) != nil {
 		e.Rows = nil
@@ -40,11 +50,10 @@ func (b *binlog) decodeRows(e *replication.RowsEvent, data []byte) error {
 	return nil
 }
 
-func (b *binlog) rows(ctx context.Context, e *replication.RowsEvent) (all invalidate.Change, err error) {
-	op := rowOps[e.Type()]
+func (b *binlog) rows(ctx context.Context, op sql.Op, e *replication.RowsEvent) (all invalidate.Change, err error) {
 	name := catalog.Name{Schema: b.fold(string(e.Table.Schema)), Name: b.fold(string(e.Table.Table))}
 	if name.Schema != b.tags.session.Env.Home {
-		return all, nil // No table is cached that a cascade from there can reach.
+		return all, nil // A table that a cascade from another schema can reach is never cached.
 	}
 	r, err := b.tags.relation(ctx, name)
 	if err != nil {
@@ -89,7 +98,8 @@ func binlogCell(column *catalog.Column, value any) cell {
 	if bytes, ok := value.([]byte); ok {
 		value = string(bytes)
 	}
-	switch v := reflect.ValueOf(value); {
+	v := reflect.ValueOf(value)
+	switch {
 	case value == nil:
 		return cell{state: known}
 	case v.Kind() == reflect.String && (column.Type == catalog.Text || column.Type == catalog.ExactText):

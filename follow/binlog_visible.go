@@ -12,12 +12,12 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 )
 
-func (b *binlog) visible(ctx context.Context, waiting []marked) (func(mark) bool, error) {
+func (b *binlog) visible(ctx context.Context, waiting []pendingChange) (func(txID) bool, error) {
 	if b.mariaDB {
 		return b.visibleByPosition(ctx, waiting)
 	}
 	executed, err := b.executed(ctx)
-	return func(m mark) bool {
+	return func(m txID) bool {
 		gtid, err := gomysql.ParseMysqlGTIDSet(m.source + ":" + strconv.FormatUint(m.number, 10))
 		return err == nil && executed.Contain(gtid)
 	}, err
@@ -45,21 +45,23 @@ func (b *binlog) snapshotPosition(ctx context.Context) (gomysql.Position, error)
 	return gomysql.Position{Name: rows[0][1], Pos: uint32(min(position, 1<<32-1))}, err
 }
 
-func (b *binlog) visibleByPosition(ctx context.Context, waiting []marked) (func(mark) bool, error) {
+func (b *binlog) visibleByPosition(ctx context.Context, waiting []pendingChange) (func(txID) bool, error) {
 	snapshot, err := b.snapshotPosition(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// The position passes an XA COMMIT before the engine has it. The transaction is listed until then.
 	var prepared [][]string
-	if slices.ContainsFunc(waiting, func(w marked) bool { return w.xa != "" }) {
-		if prepared, err = query(ctx, b.db, "XA RECOVER"); err != nil {
+	if slices.ContainsFunc(waiting, func(w pendingChange) bool { return w.xa != "" }) {
+		prepared, err = query(ctx, b.db, "XA RECOVER")
+		if err != nil {
 			return nil, err
 		}
 	}
-	return func(m mark) bool {
-		return snapshot.Compare(gomysql.Position{Name: m.source, Pos: uint32(m.number)}) >= 0 &&
-			!slices.ContainsFunc(prepared, func(row []string) bool { return hex.EncodeToString([]byte(row[3])) == m.xa })
+	return func(m txID) bool {
+		passed := snapshot.Compare(gomysql.Position{Name: m.source, Pos: uint32(m.number)}) >= 0
+		stillPrepared := slices.ContainsFunc(prepared, func(row []string) bool { return hex.EncodeToString([]byte(row[3])) == m.xa })
+		return passed && !stillPrepared
 	}, nil
 }
 

@@ -10,20 +10,20 @@ import (
 )
 
 var faultBehaviours = []behaviour{
-	{"either of two followers is enough", "", func(s *scene) {
+	{"either of two followers is enough", "", func(s *fixture) {
 		stopFirst := s.follow()
 		s.follow()
-		s.shows([]string{counter1}, bump1)
-		s.keeps([]string{counter2}, func(int) {
+		s.expectInvalidated([]string{counter1}, bump1)
+		s.expectStillCached([]string{counter2}, func(int) {
 			stopFirst()
-			s.shows([]string{counter1}, bump1)
+			s.expectInvalidated([]string{counter1}, bump1)
 		})
 		if log := s.log.String(); strings.Contains(log, "lost the database") {
 			s.Errorf("one follower has displaced the other:\n%s", log)
 		}
 	}},
 	{"a follower killed mid-stream leaves nothing stale once it is back", "", killedMidStream},
-	{"writes made while Redis is out of reach show", "", func(s *scene) {
+	{"writes made while Redis is out of reach show", "", func(s *fixture) {
 		proxy := testenv.NewProxy(s.TB, testenv.Redis(s.TB).Addr)
 		s.params[0] = "cache_redis=redis://" + proxy.Addr
 		s.follow()
@@ -31,12 +31,12 @@ var faultBehaviours = []behaviour{
 		proxy.Cut()
 		s.write(bump1)
 		s.logs("has lost Redis")
-		s.eventually("a hit has the old row", func() bool { got, hit := s.look(counter1); return hit && got == "{0 true}" })
+		s.eventually("a hit has the old row", func() bool { got, hit := s.readCached(counter1); return hit && got == "{0 true}" })
 		proxy.Heal()
 		s.settled(counter1)
-		s.shows([]string{counter1}, bump1)
+		s.expectInvalidated([]string{counter1}, bump1)
 	}},
-	{"writes made while the database is out of reach show", "", func(s *scene) {
+	{"writes made while the database is out of reach show", "", func(s *fixture) {
 		proxy := testenv.NewProxy(s.TB, s.Addr)
 		s.account = s.account.At(proxy.Addr)
 		s.follow()
@@ -46,11 +46,11 @@ var faultBehaviours = []behaviour{
 		s.write(bump1)
 		proxy.Heal()
 		s.settled(counter1)
-		s.shows([]string{counter1}, bump1)
+		s.expectInvalidated([]string{counter1}, bump1)
 	}},
 }
 
-func killedMidStream(s *scene) {
+func killedMidStream(s *fixture) {
 	var queries []string
 	for id := 1; id <= 4; id++ {
 		queries = append(queries, fmt.Sprintf("SELECT n FROM counter WHERE id = %d", id))
@@ -73,7 +73,7 @@ func killedMidStream(s *scene) {
 		until := written.Load() + 100
 		s.eventually("there are more writes", func() bool {
 			for _, query := range queries {
-				s.look(query)
+				s.readCached(query)
 			}
 			return written.Load() > until
 		})
@@ -85,16 +85,16 @@ func killedMidStream(s *scene) {
 	s.check(<-done)
 	s.eventually("a hit is stale", func() bool {
 		s.write(bump1)
-		got, hit := s.look(counter1)
+		got, hit := s.readCached(counter1)
 		return hit && got != s.read(s.plain, counter1)
 	})
 
 	s.spawn()
 	s.settled(queries...)
-	s.shows(queries, "UPDATE counter SET n = n + 1")
+	s.expectInvalidated(queries, "UPDATE counter SET n = n + 1")
 }
 
-func (s *scene) writeInBackground(statement string) <-chan error {
+func (s *fixture) writeInBackground(statement string) <-chan error {
 	done := make(chan error, 1)
 	go func() {
 		_, err := s.plain.Exec(statement)
@@ -104,10 +104,10 @@ func (s *scene) writeInBackground(statement string) <-chan error {
 }
 
 // readsThrough keeps reading the first counter during a slow commit, and so refills it if it is invalidated early.
-func (s *scene) readsThrough(committed <-chan error) {
+func (s *fixture) readsThrough(committed <-chan error) {
 	s.Helper()
 	s.eventually("the commit is over", func() bool {
-		s.look(counter1)
+		s.readCached(counter1)
 		return len(committed) > 0
 	})
 	s.check(<-committed)

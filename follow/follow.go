@@ -1,9 +1,9 @@
-// Package follow invalidates cached results, row by row, for writes that go round the caching driver. It reads
+// Package follow invalidates cached results, row by row, for writes that bypass the caching driver. It reads
 // the binary log of MySQL or MariaDB, or PostgreSQL's logical replication, and reports to the log in Redis.
 //
 //	err := follow.Run(ctx, "cachedpgx", "postgres://follower@db/shop?cache_redis=redis://cache:6379", follow.Options{})
 //
-// A follower keeps no state. Whenever it may have missed something, it voids every entry. Several may run at once.
+// A follower keeps no state. Whenever it may have missed something, it invalidates every entry. Several may run at once.
 package follow
 
 import (
@@ -27,10 +27,11 @@ import (
 const (
 	// heartbeat is how often a quiet follower hears from the database and from Redis.
 	heartbeat = time.Second
-	// patience is how long the database may take over a query, or leave the stream silent.
-	patience = 30 * time.Second
-	// The rest between two attempts to connect doubles from leastRest to mostRest.
-	leastRest, mostRest = 50 * time.Millisecond, 2 * time.Second
+	// databaseTimeout is how long the database may take over a query, or leave the stream silent.
+	databaseTimeout = 30 * time.Second
+	// The pause between two attempts to connect doubles from minBackoff to maxBackoff.
+	minBackoff = 50 * time.Millisecond
+	maxBackoff = 2 * time.Second
 	// backlog bounds the changes that have been read and wait to be sent.
 	backlog = 1024
 )
@@ -41,7 +42,7 @@ type Options struct {
 	Cache cachedsql.Options
 	// Publication names the PostgreSQL publication to read. The default is "cachedsql".
 	Publication string
-	// Following, if set, is called each time the follower has connected and voided what it may have missed.
+	// Following, if set, is called each time the follower has connected and invalidated what it may have missed.
 	Following func()
 }
 
@@ -65,41 +66,53 @@ func Run(ctx context.Context, driverName, dsn string, opts Options) error {
 		return errors.New("cachedsql: the follower reports through Redis; give it the application's cache_redis and cache_prefix")
 	}
 	if opts.Cache.Redis == nil {
-		defer func() { _ = target.Redis.Close() }() // All that could be sent has been.
+		defer func() { _ = target.Redis.Close() }() // Nothing is left to send by then.
 	}
 
-	f := &follower{
-		Target: target, log: invalidate.NewAppender(target.Redis, engine.LogKey(target.Prefix)),
-		publication: cmp.Or(opts.Publication, "cachedsql"),
-	}
-	if f.dsn, _, err = target.Dialect.SplitDSN(dsn); err != nil {
+	innerDSN, _, err := target.Dialect.SplitDSN(dsn)
+	if err != nil {
 		return err
 	}
-	started, rest, logged := false, leastRest, ""
-	for {
-		err := f.follow(ctx, kind.connect, func() {
-			started, logged = true, ""
-			f.Logger.Info("cachedsql: following the database; all earlier entries are void")
-			if opts.Following != nil {
-				opts.Following()
-			}
-		})
+	f := &follower{
+		Target:      target,
+		log:         invalidate.NewAppender(target.Redis, engine.LogKey(target.Prefix)),
+		dsn:         innerDSN,
+		publication: cmp.Or(opts.Publication, "cachedsql"),
+	}
+	return f.run(ctx, kind.connect, opts.Following)
+}
+
+// run follows one stream after another. It gives up only if the first one does not start.
+func (f *follower) run(ctx context.Context, connect connectFunc, onFollowing func()) error {
+	var started bool
+	var lastWarning string
+	following := func() {
+		started = true
+		lastWarning = ""
+		f.Logger.Info("cachedsql: following the database; all earlier entries are invalidated")
+		if onFollowing != nil {
+			onFollowing()
+		}
+	}
+	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
+		began := time.Now()
+		err := f.follow(ctx, connect, following)
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case !started:
 			return fmt.Errorf("cachedsql: %w", err)
-		case err.Error() != logged:
-			logged = err.Error()
+		case err.Error() != lastWarning:
+			lastWarning = err.Error()
 			f.Logger.Warn("cachedsql: the follower has lost the database, and outside writes go unnoticed until it is back", "error", err)
 		}
-		if time.Since(f.began) > patience {
-			rest = leastRest
+		// A stream that lasted a while shows that the earlier trouble was over.
+		if time.Since(began) > databaseTimeout {
+			backoff = minBackoff
 		}
-		if sleep(ctx, rest) != nil {
+		if sleep(ctx, backoff) != nil {
 			return nil
 		}
-		rest = min(2*rest, mostRest)
 	}
 }
 
@@ -115,21 +128,22 @@ var servers = map[string]struct {
 // returns must come up in the stream.
 type connectFunc func(context.Context, *follower, *tagger) (stream, error)
 
-// A stream is one connection's worth of changes. Its methods other than close run at once, each in one goroutine.
+// A stream delivers the changes of one replication connection. Its methods other than close run concurrently, each
+// in one goroutine.
 type stream interface {
 	// read emits changes until it fails.
 	read(context.Context, emitFunc) error
-	// watch looks out for what the stream does not carry, until it fails.
+	// watch polls for what the stream does not carry, until it fails.
 	watch(context.Context, emitFunc) error
-	// visible returns a test for the waiting marks. It passes only transactions that any new query would see.
-	visible(ctx context.Context, waiting []marked) (func(mark) bool, error)
+	// visible returns a test for the waiting transactions. It passes only transactions that any new query would see.
+	visible(ctx context.Context, waiting []pendingChange) (func(txID) bool, error)
 	close()
 }
 
-type emitFunc func(mark, invalidate.Change)
+type emitFunc func(txID, invalidate.Change)
 
-// A mark names a transaction in its stream's own terms. The zero mark stands for one known to be visible.
-type mark struct {
+// A txID names a transaction in its stream's own terms. The zero txID stands for one that is known to be visible.
+type txID struct {
 	// source is a binary log's file, or the UUID and tag of a GTID.
 	source string
 	// number is a position in that file, the GTID's number, or PostgreSQL's transaction ID.
@@ -141,16 +155,19 @@ type mark struct {
 type follower struct {
 	feed.Target
 	log *invalidate.Appender
-	// dsn is the inner driver's.
-	dsn, publication string
-	// began is the start of the last attempt.
-	began  time.Time
+	// dsn is the inner driver's, without the cache's parameters.
+	dsn         string
+	publication string
+	// warned is the set of messages that warn has logged.
 	warned sync.Map
 }
 
 // follow runs one stream until it fails.
 func (f *follower) follow(ctx context.Context, connect connectFunc, following func()) error {
-	f.began = time.Now()
+	// Whatever the stream attaches to its context is released when this attempt ends.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// Appending nothing checks that Redis can be reached.
 	if err := f.append(ctx); err != nil {
 		return err
 	}
@@ -164,17 +181,18 @@ func (f *follower) follow(ctx context.Context, connect connectFunc, following fu
 		return err
 	}
 	defer s.close()
+	// Nothing is known of what happened before the stream began.
 	if err := f.append(ctx, invalidate.Change{Reach: invalidate.Schema}); err != nil {
 		return err
 	}
 	following()
 
 	group, ctx := errgroup.WithContext(ctx)
-	changes := make(chan marked, backlog)
-	emit := func(m mark, c invalidate.Change) {
+	changes := make(chan pendingChange, backlog)
+	emit := func(tx txID, c invalidate.Change) {
 		if c.Reach != invalidate.Nothing {
 			select {
-			case changes <- marked{m, c}:
+			case changes <- pendingChange{tx, c}:
 			case <-ctx.Done():
 			}
 		}

@@ -26,61 +26,61 @@ const (
 	bump1    = "UPDATE counter SET n = n + 1 WHERE id = 1"
 )
 
-// A behaviour is tried in a scene of its own, on the servers whose names start with on.
+// A behaviour is tried in a fixture of its own, on the servers whose names start with on.
 type behaviour struct {
 	name, on string
-	try      func(*scene)
+	try      func(*fixture)
 }
 
 var behaviours = []behaviour{
-	{"only a follower makes a write show", "", func(s *scene) {
+	{"only a follower makes a write show", "", func(s *fixture) {
 		s.settled(counter1)
 		s.write(bump1)
-		s.eventually("a hit has the old row", func() bool { got, hit := s.look(counter1); return hit && got == "{0 true}" })
+		s.eventually("a hit has the old row", func() bool { got, hit := s.readCached(counter1); return hit && got == "{0 true}" })
 		s.follow()
 		s.settled(counter1)
-		s.shows([]string{counter1}, bump1)
+		s.expectInvalidated([]string{counter1}, bump1)
 	}},
 	{"other rows stay cached", "", otherRowsStayCached},
-	{"cascades show", "", func(s *scene) {
+	{"cascades show", "", func(s *fixture) {
 		s.follow()
-		s.shows([]string{"SELECT maker FROM item WHERE id = 4", "SELECT name FROM maker WHERE id = 9"}, "UPDATE maker SET id = 9 WHERE id = 3")
-		s.shows([]string{"SELECT * FROM item WHERE id = 3", "SELECT item FROM review WHERE id = 1"}, "DELETE FROM maker WHERE id = 2")
-		s.keeps([]string{"SELECT * FROM item WHERE id = 1"}, func(round int) {
-			s.shows([]string{"SELECT name FROM maker WHERE id = 1"}, fmt.Sprintf("UPDATE maker SET name = 'v%d' WHERE id = 1", round))
+		s.expectInvalidated([]string{"SELECT maker FROM item WHERE id = 4", "SELECT name FROM maker WHERE id = 9"}, "UPDATE maker SET id = 9 WHERE id = 3")
+		s.expectInvalidated([]string{"SELECT * FROM item WHERE id = 3", "SELECT item FROM review WHERE id = 1"}, "DELETE FROM maker WHERE id = 2")
+		s.expectStillCached([]string{"SELECT * FROM item WHERE id = 1"}, func(round int) {
+			s.expectInvalidated([]string{"SELECT name FROM maker WHERE id = 1"}, fmt.Sprintf("UPDATE maker SET name = 'v%d' WHERE id = 1", round))
 		})
 	}},
-	{"TRUNCATE and DDL show", "", func(s *scene) {
+	{"TRUNCATE and DDL show", "", func(s *fixture) {
 		s.follow()
-		s.shows([]string{counter1, "SELECT count(*) FROM counter"}, "TRUNCATE TABLE counter")
-		s.shows([]string{"SELECT * FROM maker WHERE id = 1"}, "ALTER TABLE maker ADD COLUMN city INT DEFAULT 7")
-		s.shows([]string{"SELECT id FROM maker WHERE city = 8"}, "UPDATE maker SET city = 8 WHERE id = 2")
+		s.expectInvalidated([]string{counter1, "SELECT count(*) FROM counter"}, "TRUNCATE TABLE counter")
+		s.expectInvalidated([]string{"SELECT * FROM maker WHERE id = 1"}, "ALTER TABLE maker ADD COLUMN city INT DEFAULT 7")
+		s.expectInvalidated([]string{"SELECT id FROM maker WHERE city = 8"}, "UPDATE maker SET city = 8 WHERE id = 2")
 		s.write("CREATE VIEW best AS SELECT id FROM maker WHERE id = 1")
-		s.shows([]string{"SELECT * FROM best"}, "CREATE OR REPLACE VIEW best AS SELECT id FROM maker WHERE id = 2")
+		s.expectInvalidated([]string{"SELECT * FROM best"}, "CREATE OR REPLACE VIEW best AS SELECT id FROM maker WHERE id = 2")
 		// The rows arrive with a catalog that no longer describes them.
-		s.shows([]string{"SELECT * FROM maker WHERE id = 1"}, "UPDATE maker SET city = 5", "ALTER TABLE maker DROP COLUMN name", "UPDATE maker SET city = 6")
-		s.shows([]string{"SELECT * FROM maker WHERE id = 1"}, "UPDATE maker SET city = 4 WHERE id = 1")
+		s.expectInvalidated([]string{"SELECT * FROM maker WHERE id = 1"}, "UPDATE maker SET city = 5", "ALTER TABLE maker DROP COLUMN name", "UPDATE maker SET city = 6")
+		s.expectInvalidated([]string{"SELECT * FROM maker WHERE id = 1"}, "UPDATE maker SET city = 4 WHERE id = 1")
 	}},
 	{"random writes leave nothing stale", "", randomWrites},
 	{"keys of every kind", "", keysOfEveryKind},
-	{"a large transaction shows", "", func(s *scene) {
+	{"a large transaction shows", "", func(s *fixture) {
 		s.follow()
 		var rows []string
 		for id := 10; id < 3010; id++ {
 			rows = append(rows, fmt.Sprintf("(%d, 1)", id))
 		}
 		queries := []string{"SELECT n FROM counter WHERE id = 10", "SELECT n FROM counter WHERE id = 3009"}
-		s.shows(queries, "INSERT INTO counter VALUES "+strings.Join(rows, ","))
-		s.shows(queries, "UPDATE counter SET n = 2")
+		s.expectInvalidated(queries, "INSERT INTO counter VALUES "+strings.Join(rows, ","))
+		s.expectInvalidated(queries, "UPDATE counter SET n = 2")
 	}},
-	{"a prepared transaction shows at its commit", "", func(s *scene) {
+	{"a prepared transaction shows at its commit", "", func(s *fixture) {
 		prepare, commit := []string{"XA START 'x'", bump1, "XA END 'x'", "XA PREPARE 'x'"}, "XA COMMIT 'x'"
 		if s.postgres() {
 			prepare, commit = []string{"BEGIN; " + bump1 + "; PREPARE TRANSACTION 'x'"}, "COMMIT PREPARED 'x'"
 		}
 		s.follow()
 		s.write(prepare...)
-		s.shows([]string{counter2}, "UPDATE counter SET n = 1 WHERE id = 2")
+		s.expectInvalidated([]string{counter2}, "UPDATE counter SET n = 1 WHERE id = 2")
 		s.settled(counter1)
 		s.eventually("the commit is over", func() bool { _, err := s.plain.Exec(commit); return err == nil })
 		s.settled(counter1)
@@ -95,33 +95,33 @@ func TestFollower(t *testing.T) {
 			server := product.start(t)
 			for _, b := range slices.Concat(behaviours, binlogBehaviours, walBehaviours, faultBehaviours) {
 				if strings.HasPrefix(product.name, b.on) {
-					t.Run(b.name, func(t *testing.T) { b.try(newScene(t, server, shop...)) })
+					t.Run(b.name, func(t *testing.T) { b.try(newFixture(t, server, shop...)) })
 				}
 			}
 		})
 	}
 }
 
-func otherRowsStayCached(s *scene) {
+func otherRowsStayCached(s *fixture) {
 	s.follow()
-	s.keeps([]string{counter2, "SELECT name FROM maker ORDER BY id"}, func(round int) {
+	s.expectStillCached([]string{counter2, "SELECT name FROM maker ORDER BY id"}, func(round int) {
 		id := 100 + round
 		byKey := fmt.Sprintf("SELECT n FROM counter WHERE id = %d", id)
-		s.shows([]string{counter1, "SELECT sum(n) FROM counter"}, bump1)
-		s.shows([]string{byKey, "SELECT id FROM counter WHERE n = 77"}, fmt.Sprintf("INSERT INTO counter VALUES (%d, 77)", id))
-		s.shows([]string{byKey, "SELECT count(*) FROM counter"}, fmt.Sprintf("DELETE FROM counter WHERE id = %d", id))
+		s.expectInvalidated([]string{counter1, "SELECT sum(n) FROM counter"}, bump1)
+		s.expectInvalidated([]string{byKey, "SELECT id FROM counter WHERE n = 77"}, fmt.Sprintf("INSERT INTO counter VALUES (%d, 77)", id))
+		s.expectInvalidated([]string{byKey, "SELECT count(*) FROM counter"}, fmt.Sprintf("DELETE FROM counter WHERE id = %d", id))
 	})
 	if s.postgres() {
 		s.write("ALTER TABLE item REPLICA IDENTITY FULL")
 	}
-	s.keeps([]string{"SELECT note FROM item ORDER BY id"}, func(int) {
-		s.shows([]string{"SELECT stock FROM item WHERE id = 1"}, "UPDATE item SET stock = stock + 1 WHERE id = 1")
+	s.expectStillCached([]string{"SELECT note FROM item ORDER BY id"}, func(int) {
+		s.expectInvalidated([]string{"SELECT stock FROM item WHERE id = 1"}, "UPDATE item SET stock = stock + 1 WHERE id = 1")
 	})
 }
 
-// randomWrites compares the cache with the database after each write, once a later one has shown. The server
+// randomWrites compares the cache with the database after each write, once a later one is visible. The server
 // logs little of each row in one half, and all of it in the other.
-func randomWrites(s *scene) {
+func randomWrites(s *fixture) {
 	s.write("CREATE TABLE cell (a INT, b INT, v INT, w INT, PRIMARY KEY (a, b))")
 	s.follow()
 	queries := []string{"SELECT count(*) FROM cell", "SELECT a, b FROM cell ORDER BY w, a, b", "SELECT a, b, v FROM cell WHERE w > 0 ORDER BY a, b"}
@@ -168,7 +168,7 @@ func randomWrites(s *scene) {
 	s.settled(queries...)
 }
 
-func keysOfEveryKind(s *scene) {
+func keysOfEveryKind(s *fixture) {
 	const someUUID, otherUUID = "'A0EEBC99-9C0B-1EF8-BB6D-6BB9BD380A00'", "'b0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'"
 	type kind struct {
 		column, key, other string
@@ -202,10 +202,10 @@ func keysOfEveryKind(s *scene) {
 		if k.exact {
 			kept = append(kept, fmt.Sprintf("SELECT n FROM %s WHERE id = %s", table(i), k.other))
 		}
-		s.keeps(kept, func(int) {
-			s.shows(query, fmt.Sprintf("INSERT INTO %s VALUES (%s, 0)", table(i), k.key))
-			s.shows(query, fmt.Sprintf("UPDATE %s SET n = 1 WHERE id = %s", table(i), k.key))
-			s.shows(query, fmt.Sprintf("DELETE FROM %s WHERE id = %s", table(i), k.key))
+		s.expectStillCached(kept, func(int) {
+			s.expectInvalidated(query, fmt.Sprintf("INSERT INTO %s VALUES (%s, 0)", table(i), k.key))
+			s.expectInvalidated(query, fmt.Sprintf("UPDATE %s SET n = 1 WHERE id = %s", table(i), k.key))
+			s.expectInvalidated(query, fmt.Sprintf("DELETE FROM %s WHERE id = %s", table(i), k.key))
 		})
 	}
 }

@@ -44,7 +44,7 @@ var (
 	postgresArgs = []string{"-c", "wal_level=logical", "-c", "wal_sender_timeout=0"}
 )
 
-// products start private servers, since DDL anywhere on a MySQL server voids what its followers report to.
+// products start private servers, since DDL anywhere on a MySQL server invalidates what its followers report to.
 var products = []struct {
 	name  string
 	start func(testing.TB) *testenv.Server
@@ -55,8 +55,8 @@ var products = []struct {
 	{"postgres-next", func(t testing.TB) *testenv.Server { return testenv.StartPostgreSQLNext(t, postgresArgs...) }},
 }
 
-// A scene is a database with an application that only reads, and only a follower to tell it of writes.
-type scene struct {
+// A fixture is a database with an application that only reads, and only a follower to tell it of writes.
+type fixture struct {
 	testing.TB
 	*testenv.Database
 	plain, cached *dbsql.DB
@@ -66,9 +66,9 @@ type scene struct {
 	log     testenv.Log
 }
 
-func newScene(t testing.TB, server *testenv.Server, schema ...string) *scene {
+func newFixture(t testing.TB, server *testenv.Server, schema ...string) *fixture {
 	t.Helper()
-	s := &scene{TB: t, Database: server.NewDatabase(t)}
+	s := &fixture{TB: t, Database: server.NewDatabase(t)}
 	s.params = testenv.OnRedis(t, "cache_ttl=10m", "cache_no_polling=true")
 	s.Exec(t, schema...)
 	s.account = s.NewUser(t)
@@ -89,14 +89,14 @@ func newScene(t testing.TB, server *testenv.Server, schema ...string) *scene {
 	return s
 }
 
-func (s *scene) postgres() bool { return s.Family == sql.PostgreSQL }
+func (s *fixture) postgres() bool { return s.Family == sql.PostgreSQL }
 
-func (s *scene) options() follow.Options {
+func (s *fixture) options() follow.Options {
 	return follow.Options{Cache: cachedsql.Options{Logger: s.log.Logger()}}
 }
 
 // follow starts a follower, and returns once it is following.
-func (s *scene) follow() (stop func()) {
+func (s *fixture) follow() (stop func()) {
 	s.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	following, done, opts := make(chan struct{}), make(chan error, 1), s.options()
@@ -118,7 +118,7 @@ func (s *scene) follow() (stop func()) {
 }
 
 // spawn is follow in a process of its own.
-func (s *scene) spawn() (process *os.Process, kill func()) {
+func (s *fixture) spawn() (process *os.Process, kill func()) {
 	s.Helper()
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), jobVariable+"="+s.Cached+" "+s.account.With(s.params...))
@@ -139,7 +139,7 @@ func (s *scene) spawn() (process *os.Process, kill func()) {
 	return cmd.Process, kill
 }
 
-func (s *scene) check(err error) {
+func (s *fixture) check(err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
@@ -147,12 +147,12 @@ func (s *scene) check(err error) {
 }
 
 // write runs statements on one connection of the plain driver.
-func (s *scene) write(statements ...string) {
+func (s *fixture) write(statements ...string) {
 	s.Helper()
 	s.Exec(s.TB, statements...)
 }
 
-func (s *scene) read(db *dbsql.DB, query string) string {
+func (s *fixture) read(db *dbsql.DB, query string) string {
 	s.Helper()
 	rows, err := db.Query(query)
 	if err != nil {
@@ -175,27 +175,27 @@ func (s *scene) read(db *dbsql.DB, query string) string {
 	return all.String()
 }
 
-// look reads through the cache, and reports whether that was a hit.
-func (s *scene) look(query string) (result string, hit bool) {
+// readCached reads through the cache, and reports whether that was a hit.
+func (s *fixture) readCached(query string) (result string, hit bool) {
 	s.Helper()
 	hit = cachetest.Hit(s.cached, func() { result = s.read(s.cached, query) })
 	return result, hit
 }
 
 // settled waits until each query is a hit with the database's answer.
-func (s *scene) settled(queries ...string) {
+func (s *fixture) settled(queries ...string) {
 	s.Helper()
 	for _, query := range queries {
 		want := s.read(s.plain, query)
 		s.eventually(query+" is a hit with "+want, func() bool {
-			got, hit := s.look(query)
+			got, hit := s.readCached(query)
 			return hit && got == want
 		})
 	}
 }
 
-// shows checks that the statements change the cached answer to each query.
-func (s *scene) shows(queries []string, statements ...string) {
+// expectInvalidated checks that the statements change the cached answer to each query.
+func (s *fixture) expectInvalidated(queries []string, statements ...string) {
 	s.Helper()
 	s.settled(queries...)
 	var old []string
@@ -211,9 +211,9 @@ func (s *scene) shows(queries []string, statements ...string) {
 	s.settled(queries...)
 }
 
-// keeps checks that an action leaves the entries of the queries alone. A late record of an earlier write, or a
+// expectStillCached checks that an action leaves the entries of the queries alone. A late record of an earlier write, or a
 // slow Redis, can cost a hit, so the action is repeated with a new number until it costs none.
-func (s *scene) keeps(queries []string, action func(round int)) {
+func (s *fixture) expectStillCached(queries []string, action func(round int)) {
 	s.Helper()
 	round := 0
 	s.eventually(fmt.Sprintf("%q stay cached", queries), func() bool {
@@ -221,7 +221,7 @@ func (s *scene) keeps(queries []string, action func(round int)) {
 		round++
 		action(round)
 		for _, query := range queries {
-			if got, hit := s.look(query); !hit || got != s.read(s.plain, query) {
+			if got, hit := s.readCached(query); !hit || got != s.read(s.plain, query) {
 				return false
 			}
 		}
@@ -229,12 +229,12 @@ func (s *scene) keeps(queries []string, action func(round int)) {
 	})
 }
 
-func (s *scene) eventually(what string, met func() bool) {
+func (s *fixture) eventually(what string, met func() bool) {
 	s.Helper()
 	testenv.Within(30*time.Second)(s.TB, what, met)
 }
 
-func (s *scene) logs(text string) {
+func (s *fixture) logs(text string) {
 	s.Helper()
 	s.eventually("the log says "+text, func() bool { return strings.Contains(s.log.String(), text) })
 }

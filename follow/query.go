@@ -10,7 +10,7 @@ import (
 
 // query runs one of the follower's own statements and returns every cell as text.
 func query(ctx context.Context, db *sql.DB, text string, args ...driver.Value) (rows [][]string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 	defer cancel()
 	conn, err := db.Conn(ctx)
 	if err != nil {

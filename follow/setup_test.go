@@ -70,7 +70,7 @@ func TestNamesMissingServerSettings(t *testing.T) {
 	}
 }
 
-func missingBinlogGrantsAreNamed(s *scene) {
+func missingBinlogGrantsAreNamed(s *fixture) {
 	t, d := s.TB, s.Database
 	u := d.NewUser(t)
 	to := " TO `" + u.User + "`@`%`"

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,12 +35,12 @@ type wal struct {
 	conn     *pgconn.PgConn
 	slot     string
 
-	// schema is the catalog's fingerprint, for watch.
+	// schema is the catalog's latest fingerprint. Only watch uses it.
 	schema string
 
-	// The rest is for read. running has the transactions that were under way when the slot was ready.
-	running   []mark
-	current   mark
+	// Only read uses the remaining fields. running has the transactions that were under way when the slot was ready.
+	running   []txID
+	current   txID
 	relations map[uint32]*pglogrepl.RelationMessage
 }
 
@@ -48,14 +49,13 @@ func connectWAL(ctx context.Context, f *follower, tags *tagger) (stream, error) 
 	if err != nil {
 		return nil, errors.New("invalid DSN") // The parser's error quotes it.
 	}
-	for name, value := range map[string]string{
-		"application_name": applicationName, "search_path": "pg_catalog", "jit": "off",
-		"extra_float_digits": "3", // Values that differ must differ as text.
-	} {
-		config.RuntimeParams[name] = value
-	}
+	config.RuntimeParams["application_name"] = applicationName
+	config.RuntimeParams["search_path"] = "pg_catalog"
+	config.RuntimeParams["jit"] = "off"
+	config.RuntimeParams["extra_float_digits"] = "3" // Values that differ must differ as text.
 	w := &wal{follower: f, tags: tags, db: stdlib.OpenDB(*config), relations: map[uint32]*pglogrepl.RelationMessage{}}
-	if w.schema, err = w.fingerprint(ctx); err == nil {
+	w.schema, err = w.fingerprint(ctx)
+	if err == nil {
 		err = w.check(ctx)
 	}
 	if err == nil {
@@ -70,9 +70,10 @@ func connectWAL(ctx context.Context, f *follower, tags *tagger) (stream, error) 
 
 func (w *wal) start(ctx context.Context, config *pgconn.Config) (err error) {
 	config.RuntimeParams["replication"] = "database"
-	dialCtx, cancel := context.WithTimeout(ctx, patience)
+	dialCtx, cancel := context.WithTimeout(ctx, databaseTimeout)
 	defer cancel()
-	if w.conn, err = pgconn.ConnectConfig(dialCtx, config); err == nil {
+	w.conn, err = pgconn.ConnectConfig(dialCtx, config)
+	if err == nil {
 		err = w.conn.Exec(dialCtx, limitSilence).Close()
 	}
 	if err != nil {
@@ -103,8 +104,11 @@ func (w *wal) listRunning(ctx context.Context) error {
 	rows, err := query(ctx, w.db, `SELECT txid_snapshot_xip(txid_current_snapshot())
 		UNION ALL SELECT generate_series(txid_snapshot_xmax(txid_current_snapshot()), txid_current() - 1)`)
 	for _, row := range rows {
-		id, _ := strconv.ParseUint(row[0], 10, 64) // It is a bigint.
-		w.running = append(w.running, mark{number: uint64(uint32(id))})
+		id, err := parseXID(row[0])
+		if err != nil {
+			return err
+		}
+		w.running = append(w.running, txID{number: uint64(id)})
 	}
 	return err
 }
@@ -114,32 +118,34 @@ func (w *wal) read(ctx context.Context, emit emitFunc) error {
 		emit(m, invalidate.Change{Reach: invalidate.Schema})
 	}
 	var received pglogrepl.LSN
-	for heard := time.Now(); time.Since(heard) < patience; {
-		// The slot is never read again, so all that has arrived can be given up.
+	for heard := time.Now(); time.Since(heard) < databaseTimeout; {
+		// The slot is never read again, so the server may discard all that has arrived.
 		err := pglogrepl.SendStandbyStatusUpdate(ctx, w.conn, pglogrepl.StandbyStatusUpdate{WALWritePosition: received, ReplyRequested: true})
 		if err != nil {
 			return fmt.Errorf("reporting to the server: %w", err)
 		}
-		position, err := w.readAWhile(ctx, emit)
+		position, err := w.readUntilReport(ctx, emit)
 		if err != nil {
 			return err
 		}
 		if position != 0 {
-			received, heard = max(received, position), time.Now()
+			received = max(received, position)
+			heard = time.Now()
 		}
 	}
 	return errors.New("the replication stream has fallen silent")
 }
 
-// readAWhile reads until it is time to report to the server, and returns the furthest position heard of.
-func (w *wal) readAWhile(ctx context.Context, emit emitFunc) (position pglogrepl.LSN, err error) {
-	while, cancel := context.WithTimeout(ctx, heartbeat)
+// readUntilReport reads until it is time to report to the server, and returns the furthest position heard of.
+func (w *wal) readUntilReport(ctx context.Context, emit emitFunc) (position pglogrepl.LSN, err error) {
+	untilReport, cancel := context.WithTimeout(ctx, heartbeat)
 	defer cancel()
 	for {
-		message, err := w.conn.ReceiveMessage(while)
-		if pgconn.Timeout(err) && while.Err() != nil && !w.conn.IsClosed() {
+		message, err := w.conn.ReceiveMessage(untilReport)
+		if pgconn.Timeout(err) && untilReport.Err() != nil && !w.conn.IsClosed() {
 			return position, ctx.Err()
-		} else if err != nil {
+		}
+		if err != nil {
 			return 0, fmt.Errorf("reading the replication stream: %w", err)
 		}
 		switch m := message.(type) {
@@ -149,13 +155,15 @@ func (w *wal) readAWhile(ctx context.Context, emit emitFunc) (position pglogrepl
 			return 0, errors.New("the server has ended the replication stream")
 		case *pgproto3.CopyData:
 			at, reply, err := w.handleFrame(ctx, m.Data, emit)
-			if position = max(position, at); reply || err != nil {
+			position = max(position, at)
+			if reply || err != nil {
 				return position, err
 			}
 		}
 	}
 }
 
+// handleFrame returns the frame's position, and whether the server has asked for a report.
 func (w *wal) handleFrame(ctx context.Context, frame []byte, emit emitFunc) (at pglogrepl.LSN, reply bool, err error) {
 	if len(frame) > 0 && frame[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
 		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(frame[1:])
@@ -177,27 +185,39 @@ func (w *wal) handleFrame(ctx context.Context, frame []byte, emit emitFunc) (at 
 	return data.WALStart, false, err
 }
 
-// visible goes by a snapshot, which is written xmin:xmax:running,running.
-func (w *wal) visible(ctx context.Context, _ []marked) (func(mark) bool, error) {
+func (w *wal) visible(ctx context.Context, _ []pendingChange) (func(txID) bool, error) {
 	row, err := queryRow(ctx, w.db, "SELECT txid_current_snapshot()::text")
 	if err != nil {
 		return nil, err
 	}
-	var xmax uint32
-	running := map[uint32]bool{}
-	for i, field := range strings.FieldsFunc(row[0], func(r rune) bool { return r == ':' || r == ',' }) {
-		id, err := strconv.ParseUint(field, 10, 64)
-		switch {
-		case err != nil:
+	return visibleIn(row[0])
+}
+
+// visibleIn returns a test for the transactions that a snapshot sees. A snapshot is written xmin:xmax:running,running.
+func visibleIn(snapshot string) (func(txID) bool, error) {
+	var ids []uint32
+	for _, field := range strings.FieldsFunc(snapshot, func(r rune) bool { return r == ':' || r == ',' }) {
+		id, err := parseXID(field)
+		if err != nil {
 			return nil, err
-		case i == 1:
-			xmax = uint32(id)
-		case i > 1:
-			running[uint32(id)] = true
 		}
+		ids = append(ids, id)
 	}
-	// The stream has only the low half of each ID, which wraps round.
-	return func(m mark) bool { return int32(uint32(m.number)-xmax) < 0 && !running[uint32(m.number)] }, nil
+	if len(ids) < 2 {
+		return nil, fmt.Errorf("malformed snapshot %q", snapshot)
+	}
+	xmax, running := ids[1], ids[2:]
+	return func(tx txID) bool {
+		id := uint32(tx.number)
+		// IDs wrap around, so they are compared by the sign of their difference.
+		return int32(id-xmax) < 0 && !slices.Contains(running, id)
+	}, nil
+}
+
+// parseXID returns the low half of a transaction ID, which is all that the stream has.
+func parseXID(text string) (uint32, error) {
+	id, err := strconv.ParseUint(text, 10, 64)
+	return uint32(id), err
 }
 
 func (w *wal) close() {
@@ -206,5 +226,5 @@ func (w *wal) close() {
 		defer cancel()
 		_ = w.conn.Close(ctx) // The socket is closed whatever the error, and the slot goes with it.
 	}
-	_ = w.db.Close() // It has only read.
+	_ = w.db.Close() // Nothing was written, so nothing can be lost.
 }

@@ -20,7 +20,7 @@ func (w *wal) handle(ctx context.Context, message pglogrepl.Message) (all invali
 	w.tags.refresh()
 	switch m := message.(type) {
 	case *pglogrepl.BeginMessage:
-		w.current = mark{number: uint64(m.Xid)}
+		w.current = txID{number: uint64(m.Xid)}
 	case *pglogrepl.RelationMessage:
 		w.relations[m.RelationID] = m
 	case *pglogrepl.InsertMessage:

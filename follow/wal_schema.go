@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// schemaPeriod is the least time between two looks at the catalog, and schemaShare how many times longer than
-	// a look the rest after it is, which counts where the catalog is large.
-	schemaPeriod = 250 * time.Millisecond
-	schemaShare  = 20
+	// The pause between two checks of the catalog is at least schemaPeriod. For a large catalog it is
+	// schemaPauseFactor times as long as the last check took.
+	schemaPeriod      = 250 * time.Millisecond
+	schemaPauseFactor = 20
 )
 
-// fingerprintQuery sums a hash of the version of every catalog row that describes users' lasting objects. DDL
+// fingerprintQuery sums a hash of the version of every catalog row that describes users' permanent objects. DDL
 // gives the rows that it touches a new xmin; VACUUM and ANALYZE do not.
 var fingerprintQuery = func() string {
 	const users, inSchema, ofTable = "oid >= 16384", " IN (SELECT oid FROM schemas)", " IN (SELECT oid FROM tables)"
@@ -63,10 +63,12 @@ func (w *wal) fingerprint(ctx context.Context) (string, error) {
 
 // watch notices DDL, which logical replication does not carry, and a failover that leaves the old primary running.
 func (w *wal) watch(ctx context.Context, emit emitFunc) error {
-	for rest := schemaPeriod; sleep(ctx, rest) == nil; {
-		if _, err := queryRow(ctx, w.db, "SELECT 1 FROM pg_replication_slots WHERE slot_name = $1", w.slot); errors.Is(err, sql.ErrNoRows) {
+	for pause := schemaPeriod; sleep(ctx, pause) == nil; {
+		_, err := queryRow(ctx, w.db, "SELECT 1 FROM pg_replication_slots WHERE slot_name = $1", w.slot)
+		if errors.Is(err, sql.ErrNoRows) {
 			return errMoved
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		began := time.Now()
@@ -74,12 +76,12 @@ func (w *wal) watch(ctx context.Context, emit emitFunc) error {
 		if err != nil {
 			return err
 		}
-		rest = min(max(schemaPeriod, schemaShare*time.Since(began)), patience)
+		pause = min(max(schemaPeriod, schemaPauseFactor*time.Since(began)), databaseTimeout)
 		if schema == w.schema {
 			continue
 		}
 		w.schema = schema
-		emit(mark{}, invalidate.Change{Reach: invalidate.Schema})
+		emit(txID{}, invalidate.Change{Reach: invalidate.Schema})
 		if err := w.check(ctx); err != nil {
 			return err
 		}

@@ -9,7 +9,7 @@ import (
 const slots = "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()"
 
 var walBehaviours = []behaviour{
-	{"partitions, TOAST and replica identities", "postgres", func(s *scene) {
+	{"partitions, TOAST and replica identities", "postgres", func(s *fixture) {
 		s.write("CREATE TABLE event (id INT PRIMARY KEY, n INT) PARTITION BY RANGE (id)",
 			"CREATE TABLE early PARTITION OF event FOR VALUES FROM (0) TO (10)", "CREATE TABLE late PARTITION OF event DEFAULT",
 			"CREATE TABLE page (id INT PRIMARY KEY, n INT, twice INT GENERATED ALWAYS AS (2 * n) STORED, body TEXT)", "ALTER TABLE page ALTER body SET STORAGE EXTERNAL",
@@ -17,24 +17,24 @@ var walBehaviours = []behaviour{
 			"CREATE TABLE heap (n INT)", "ALTER TABLE heap REPLICA IDENTITY FULL",
 			"INSERT INTO event VALUES (1, 0)", "INSERT INTO page (id, n, body) VALUES (1, 0, repeat('x', 9000))", "INSERT INTO coded VALUES (1, 1)", "INSERT INTO heap VALUES (1)")
 		s.follow()
-		s.shows([]string{"SELECT n FROM event WHERE id = 1", "SELECT n FROM early"}, "UPDATE early SET n = 1")
-		s.shows([]string{"SELECT n FROM early", "SELECT n FROM late"}, "UPDATE event SET id = 11")
-		s.shows([]string{"SELECT code FROM coded WHERE id = 1", "SELECT code FROM coded WHERE id = 2"}, "UPDATE coded SET id = 2")
-		s.shows([]string{"SELECT n FROM heap"}, "UPDATE heap SET n = 2")
-		s.keeps([]string{"SELECT length(body) FROM page"}, func(int) {
-			s.shows([]string{"SELECT sum(twice) FROM page"}, "UPDATE page SET n = n + 1")
+		s.expectInvalidated([]string{"SELECT n FROM event WHERE id = 1", "SELECT n FROM early"}, "UPDATE early SET n = 1")
+		s.expectInvalidated([]string{"SELECT n FROM early", "SELECT n FROM late"}, "UPDATE event SET id = 11")
+		s.expectInvalidated([]string{"SELECT code FROM coded WHERE id = 1", "SELECT code FROM coded WHERE id = 2"}, "UPDATE coded SET id = 2")
+		s.expectInvalidated([]string{"SELECT n FROM heap"}, "UPDATE heap SET n = 2")
+		s.expectStillCached([]string{"SELECT length(body) FROM page"}, func(int) {
+			s.expectInvalidated([]string{"SELECT sum(twice) FROM page"}, "UPDATE page SET n = n + 1")
 		})
 	}},
-	{"temporary tables and VACUUM are not DDL", "postgres", func(s *scene) {
+	{"temporary tables and VACUUM are not DDL", "postgres", func(s *fixture) {
 		s.follow()
-		s.keeps([]string{counter2}, func(int) {
+		s.expectStillCached([]string{counter2}, func(int) {
 			s.write("VACUUM ANALYZE counter")
 			conn, err := s.plain.Conn(s.Context())
 			s.check(err)
 			defer conn.Close()
 			_, err = conn.ExecContext(s.Context(), "DISCARD TEMP; CREATE TEMPORARY TABLE scratch (id SERIAL PRIMARY KEY, note TEXT)")
 			s.check(err)
-			for range 3 { // looks at the catalog
+			for range 3 { // Each round is one check of the catalog.
 				since := s.scalar("SELECT clock_timestamp()::text")
 				s.eventually("the follower looks at the catalog", func() bool {
 					return s.scalar("SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'WITH schemas%' AND query_start > '"+since+"'") != "0"
@@ -42,13 +42,13 @@ var walBehaviours = []behaviour{
 			}
 		})
 	}},
-	{"a table left out of the publication is named", "postgres", func(s *scene) {
+	{"a table left out of the publication is named", "postgres", func(s *fixture) {
 		s.write("DROP PUBLICATION cachedsql", "CREATE PUBLICATION cachedsql FOR TABLE maker, item, review, counter")
 		s.follow()
 		s.write("CREATE TABLE heap (n INT)")
 		s.logs("ALTER TABLE public.heap REPLICA IDENTITY FULL; ALTER PUBLICATION cachedsql ADD TABLE public.heap")
 	}},
-	{"a commit that waits for a replica shows afterwards", "postgres", func(s *scene) {
+	{"a commit that waits for a replica shows afterwards", "postgres", func(s *fixture) {
 		s.follow()
 		s.write("ALTER SYSTEM SET synchronous_standby_names = absent", "SELECT pg_reload_conf()")
 		release := func() { s.write("ALTER SYSTEM RESET synchronous_standby_names", "SELECT pg_reload_conf()") }
@@ -60,14 +60,14 @@ var walBehaviours = []behaviour{
 			}
 			return s.scalar("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") != "0"
 		})
-		// The stream is past the waiting commit once a later one shows.
-		s.shows([]string{counter2}, "SET synchronous_commit = local", "UPDATE counter SET n = 1 WHERE id = 2")
+		// The stream is past the waiting commit once a later one is visible.
+		s.expectInvalidated([]string{counter2}, "SET synchronous_commit = local", "UPDATE counter SET n = 1 WHERE id = 2")
 		s.settled(counter1)
 		release()
 		s.check(<-committed)
 		s.settled(counter1)
 	}},
-	{"the slot moves on, and goes with a frozen follower", "postgres", func(s *scene) {
+	{"the slot moves on, and goes with a frozen follower", "postgres", func(s *fixture) {
 		process, kill := s.spawn()
 		s.write(bump1)
 		moved := fmt.Sprintf("%s AND confirmed_flush_lsn >= '%s'", slots, s.scalar("SELECT pg_current_wal_lsn()::text"))
@@ -86,7 +86,7 @@ var walBehaviours = []behaviour{
 	}},
 }
 
-func (s *scene) scalar(query string) (value string) {
+func (s *fixture) scalar(query string) (value string) {
 	s.Helper()
 	s.check(s.plain.QueryRow(query).Scan(&value))
 	return value

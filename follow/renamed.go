@@ -1,0 +1,4 @@
+package follow
+
+//go:fix inline
+const patience = databaseTimeout
