@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// The chart's plot, in the units of the page's SVG: a line for the hit rate above bars for the reads.
+// The chart is a line for the hit rate above bars for the reads. These sizes are in the units of the page's SVG.
 const (
 	plotWidth  = 1000.0
 	rateHeight = 110.0
@@ -50,12 +50,15 @@ func draw(samples []sample) chart {
 		if reads == 0 {
 			continue
 		}
-		left, right, y := x(samples[i-1]), x(samples[i]), rateHeight*(1-hits/reads)
+		left, right := x(samples[i-1]), x(samples[i])
+		y := rateHeight * (1 - hits/reads)
 		if !joined {
 			fmt.Fprintf(&line, "M%.1f %.1f", left, y)
 		}
 		fmt.Fprintf(&line, "L%.1f %.1f", (left+right)/2, y)
-		if joined = i+1 < len(samples) && samples[i+1].reads() > samples[i].reads(); !joined {
+		// The line goes on into the next step only if that has reads.
+		joined = i+1 < len(samples) && samples[i+1].reads() > samples[i].reads()
+		if !joined {
 			fmt.Fprintf(&line, "H%.1f", right)
 		}
 

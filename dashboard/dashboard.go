@@ -28,9 +28,9 @@ var pageSource string
 var page = template.Must(template.New("page").Funcs(formats).Parse(pageSource))
 
 const (
-	// statusLife is how long a status is shown again, since each costs a connection to the database.
-	statusLife = 2 * time.Second
-	statusWait = 3 * time.Second
+	// statusTTL is how long a status is reused, since each costs a connection to the database.
+	statusTTL     = 2 * time.Second
+	statusTimeout = 3 * time.Second
 )
 
 type handler struct {
@@ -47,7 +47,7 @@ type handler struct {
 func New(ctx context.Context, cache *cachedsql.Cache) http.Handler {
 	h := &handler{cache: cache}
 	h.history.add(time.Now(), cache.Stats().Counts)
-	go h.history.follow(ctx, cache)
+	go h.history.sampleUntilDone(ctx, cache)
 	return h
 }
 
@@ -80,22 +80,23 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	_, _ = body.WriteTo(w) // The client has gone.
+	_, _ = body.WriteTo(w) // An error means that the client has gone.
 }
 
 func (h *handler) currentStatus(ctx context.Context) *cachedsql.Status {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if time.Since(h.statusAt) < statusLife {
+	if time.Since(h.statusAt) < statusTTL {
 		return h.status
 	}
 	// Other requests get this answer too, so it must not end with this one.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), statusWait)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), statusTimeout)
 	defer cancel()
 	status, err := h.cache.Status(ctx)
 	if err != nil {
 		status = &cachedsql.Status{Problems: []string{"The status cannot be read: " + err.Error()}}
 	}
-	h.status, h.statusAt = status, time.Now()
+	h.status = status
+	h.statusAt = time.Now()
 	return status
 }

@@ -113,7 +113,7 @@ func TestHistoryIsBoundedAndCoversAboutAnHour(t *testing.T) {
 		now = now.Add(h.add(now, cachedsql.Counts{Hits: 3 * i, Misses: i}))
 	}
 	c := draw(h.list())
-	if span := c.To.Sub(c.From); len(h.samples) > mostSamples || span < time.Hour || span > 2*time.Hour {
+	if span := c.To.Sub(c.From); len(h.samples) > maxSamples || span < time.Hour || span > 2*time.Hour {
 		t.Errorf("%d samples cover %v", len(h.samples), span)
 	}
 	if !strings.HasPrefix(c.Line, "M0.0 27.5L") || !strings.Contains(c.Bars[0].Title, "75.0% hits") {

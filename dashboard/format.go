@@ -25,7 +25,7 @@ var unusualShapes = map[string]string{"": "(all other statements)", "Fetch": "(a
 // percent rounds down, so that 100% means all.
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", math.Floor(share*1000)/10) }
 
-// roughly keeps three digits.
+// roughly rounds a duration to three significant digits.
 func roughly(d time.Duration) time.Duration {
 	unit := time.Microsecond
 	for d/unit >= 1000 && unit < time.Second {

@@ -9,10 +9,10 @@ import (
 	"github.com/cachedsql/cachedsql"
 )
 
-// The history starts fine, so that a new process soon has a chart. Each time it is full it loses every other
-// sample, and from the coarsest step on the oldest.
+// Samples start close together, so that a new process soon has a chart. Each time the history is full, it drops every
+// other sample and doubles the step. Once the step is coarsestStep, it drops the oldest sample instead.
 const (
-	mostSamples  = 120
+	maxSamples   = 120
 	finestStep   = time.Second
 	coarsestStep = 32 * time.Second
 )
@@ -32,7 +32,7 @@ type history struct {
 	halvings int
 }
 
-func (h *history) follow(ctx context.Context, cache *cachedsql.Cache) {
+func (h *history) sampleUntilDone(ctx context.Context, cache *cachedsql.Cache) {
 	for step := finestStep; ; {
 		select {
 		case <-ctx.Done():
@@ -43,13 +43,13 @@ func (h *history) follow(ctx context.Context, cache *cachedsql.Cache) {
 	}
 }
 
-// add returns the time until the next sample.
+// add records a sample, and returns the time until the next sample.
 func (h *history) add(now time.Time, n cachedsql.Counts) time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.samples = append(h.samples, sample{now, n.Hits, n.Misses, n.Bypasses})
 	switch {
-	case len(h.samples) <= mostSamples:
+	case len(h.samples) <= maxSamples:
 	case finestStep<<h.halvings == coarsestStep:
 		h.samples = slices.Delete(h.samples, 0, 1)
 	default:

@@ -9,10 +9,10 @@ import (
 	"github.com/cachedsql/cachedsql/internal/bypass"
 )
 
-// mostRows bounds each of the report's lists, and mostExamples the statements shown for a reason.
+// maxRows bounds each of the report's lists, and maxExamples the statements shown for a reason.
 const (
-	mostRows     = 25
-	mostExamples = 3
+	maxRows     = 25
+	maxExamples = 3
 )
 
 // A report is all that the page shows.
@@ -31,7 +31,7 @@ type report struct {
 
 type query struct {
 	cachedsql.StatementStats
-	// Culprit is the write of this handle that has voided most of its results, if there is one.
+	// Culprit is the write of this handle that has invalidated most of its results, if there is one.
 	Culprit string
 }
 
@@ -69,8 +69,10 @@ func newReport(cache *cachedsql.Cache, status *cachedsql.Status, h *history) *re
 		var most uint64
 		for _, shape := range slices.Sorted(maps.Keys(s.VoidedBy)) {
 			n := s.VoidedBy[shape]
-			if caused[shape] += n; shape != "" && n > most {
-				q.Culprit, most = shape, n
+			caused[shape] += n
+			if shape != "" && n > most {
+				q.Culprit = shape
+				most = n
 			}
 		}
 		if s.Hits+s.Misses > 0 {
@@ -80,7 +82,9 @@ func newReport(cache *cachedsql.Cache, status *cachedsql.Status, h *history) *re
 			r.Wrong = append(r.Wrong, q)
 		}
 	}
-	r.Unexplained, caused[""] = caused[""], 0
+	// The empty shape stands for writes that are not known by name.
+	r.Unexplained = caused[""]
+	delete(caused, "")
 	for _, s := range statements {
 		if s.Writes > 0 {
 			r.Writes = append(r.Writes, write{s, caused[s.Shape]})
@@ -91,10 +95,10 @@ func newReport(cache *cachedsql.Cache, status *cachedsql.Status, h *history) *re
 		r.Tables = append(r.Tables, table{name, tables[name]})
 	}
 
-	r.Queries = top(r.Queries, mostRows, query.Calls)
-	r.Wrong = top(r.Wrong, mostRows, func(q query) uint64 { return q.Differences })
-	r.Writes = top(r.Writes, mostRows, func(w write) uint64 { return w.Caused })
-	r.Tables = top(r.Tables, mostRows, table.Calls)
+	r.Queries = top(r.Queries, maxRows, query.Calls)
+	r.Wrong = top(r.Wrong, maxRows, func(q query) uint64 { return q.Differences })
+	r.Writes = top(r.Writes, maxRows, func(w write) uint64 { return w.Caused })
+	r.Tables = top(r.Tables, maxRows, table.Calls)
 	r.Uncached = byReason(r.Stats.BypassReasons, statements)
 	return r
 }
@@ -107,14 +111,14 @@ func byReason(counts map[string]uint64, statements []cachedsql.StatementStats) (
 				examples = append(examples, example{s.Shape, n, s.Hits+s.Misses == 0})
 			}
 		}
-		examples = top(examples, mostExamples, func(e example) uint64 { return e.Count })
+		examples = top(examples, maxExamples, func(e example) uint64 { return e.Count })
 		all = append(all, uncached{name, bypass.Reason(name).Explain(), counts[name], examples})
 	}
-	return top(all, mostRows, func(u uncached) uint64 { return u.Count })
+	return top(all, maxRows, func(u uncached) uint64 { return u.Count })
 }
 
 // top returns the n items with most weight. Equal ones keep their order.
 func top[T any](items []T, n int, weight func(T) uint64) []T {
 	slices.SortStableFunc(items, func(a, b T) int { return cmp.Compare(weight(b), weight(a)) })
-	return append([]T{}, items[:min(len(items), n)]...) // JSON has [] for none.
+	return append([]T{}, items[:min(len(items), n)]...) // A nil slice would be null in JSON.
 }

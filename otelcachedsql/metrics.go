@@ -30,9 +30,9 @@ const (
 	queryKey   = attribute.Key("db.query.text")
 )
 
-// mostTables bounds the tables that have series of their own. Later ones share those of otherTables.
+// maxTables bounds the tables that have series of their own. Later ones share those of otherTables.
 const (
-	mostTables  = 100
+	maxTables   = 100
 	otherTables = "_OTHER"
 )
 
@@ -54,9 +54,9 @@ type collector struct {
 	provider metric.MeterProvider
 	common   []attribute.KeyValue
 
-	reads, writes, voided, reloads, verified, differences, faults, byTable metric.Int64ObservableCounter
-	entries, memory                                                        metric.Int64ObservableUpDownCounter
-	saved, waited                                                          metric.Float64ObservableCounter
+	reads, writes, invalidated, reloads, verified, differences, faults, byTable metric.Int64ObservableCounter
+	entries, memory                                                             metric.Int64ObservableUpDownCounter
+	saved, waited                                                               metric.Float64ObservableCounter
 
 	mu sync.Mutex
 	// named has the tables with series of their own, which they keep so that no counter falls.
@@ -90,7 +90,7 @@ func RegisterMetrics(cache *cachedsql.Cache, options ...Option) (metric.Registra
 	}
 	c.reads = counter("cachedsql.reads", "{read}", "Reads, by where they were answered.")
 	c.writes = counter("cachedsql.writes", "{write}", "Statements that invalidated results, by how much.")
-	c.voided = counter("cachedsql.invalidated", "{read}", "Misses that found an entry which a write had invalidated.")
+	c.invalidated = counter("cachedsql.invalidated", "{read}", "Misses that found an entry which a write had invalidated.")
 	c.reloads = counter("cachedsql.reloads", "{query}", "Queries sent in the background.")
 	c.verified = counter("cachedsql.verify.checks", "{read}", "Hits compared with the database.")
 	c.differences = counter("cachedsql.verify.differences", "{read}", "Hits that differed from the database.")
@@ -106,13 +106,15 @@ func RegisterMetrics(cache *cachedsql.Cache, options ...Option) (metric.Registra
 	return meter.RegisterCallback(c.collect, all.list...)
 }
 
+// instruments gathers what a meter has made, and its errors, so that they can be checked once.
 type instruments struct {
 	list []metric.Observable
 	err  error
 }
 
 func add[T metric.Observable](all *instruments, instrument T, err error) T {
-	all.list, all.err = append(all.list, instrument), errors.Join(all.err, err)
+	all.list = append(all.list, instrument)
+	all.err = errors.Join(all.err, err)
 	return instrument
 }
 
@@ -137,7 +139,7 @@ func (c *collector) collect(_ context.Context, o metric.Observer) error {
 	count(c.writes, s.Writes-s.TableWrites-s.WideWrites, reachKey.String("rows"))
 	count(c.writes, s.TableWrites, reachKey.String("table"))
 	count(c.writes, s.WideWrites, reachKey.String("database"))
-	count(c.voided, s.Voided)
+	count(c.invalidated, s.Voided)
 	count(c.reloads, s.Reloads)
 	count(c.verified, s.Verified)
 	count(c.differences, s.Differences)
@@ -163,13 +165,16 @@ func byOutcome(n cachedsql.Counts) map[cachedsql.Outcome]uint64 {
 	}
 }
 
+// tables returns the counts for each table, with those past maxTables summed under otherTables.
 func (c *collector) tables() map[string]map[cachedsql.Outcome]uint64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	stats, tables := c.cache.TableStats(), map[string]map[cachedsql.Outcome]uint64{otherTables: {}}
+	stats := c.cache.TableStats()
+	tables := map[string]map[cachedsql.Outcome]uint64{otherTables: {}}
 	for _, name := range slices.Sorted(maps.Keys(stats)) {
-		if c.named[name] || len(c.named) < mostTables {
-			c.named[name], tables[name] = true, byOutcome(stats[name])
+		if c.named[name] || len(c.named) < maxTables {
+			c.named[name] = true
+			tables[name] = byOutcome(stats[name])
 			continue
 		}
 		for kind, n := range byOutcome(stats[name]) {

@@ -105,15 +105,15 @@ func TestMetricsFollowTheCounts(t *testing.T) {
 func TestSeriesOfTablesAreBounded(t *testing.T) {
 	run, cache := open(t, cachedsql.Options{})
 	var script strings.Builder
-	for i := range mostTables + 20 {
+	for i := range maxTables + 20 {
 		fmt.Fprintf(&script, "CREATE TABLE t%d (n INT);", i)
 	}
 	run(t.Context(), script.String())
-	for i := range mostTables + 20 {
+	for i := range maxTables + 20 {
 		run(t.Context(), fmt.Sprintf("SELECT n FROM t%d", i))
 	}
 	series := collect(t, cache)
-	if got := series["cachedsql.table.statements cachedsql.outcome=miss,db.collection.name=_OTHER"]; got != 20 || len(series) > mostTables+20 {
+	if got := series["cachedsql.table.statements cachedsql.outcome=miss,db.collection.name=_OTHER"]; got != 20 || len(series) > maxTables+20 {
 		t.Errorf("%d series, with %v misses of other tables", len(series), got)
 	}
 }

@@ -36,11 +36,14 @@ func (s *Shards) Nodes() map[string]Store { return maps.Clone(s.nodes) }
 
 // NodeOf returns the name of the node that has the key.
 func (s *Shards) NodeOf(key string) (name string) {
-	hash, highest := xxhash.Sum64String(key), uint64(0)
+	hash := xxhash.Sum64String(key)
+	var highest uint64
 	for i, seed := range s.seeds {
 		// Multiplying lets every bit of both hashes decide the order.
-		if score := (hash ^ seed) * 0x9e3779b97f4a7c15; score >= highest {
-			name, highest = s.names[i], score
+		score := (hash ^ seed) * 0x9e3779b97f4a7c15
+		if score >= highest {
+			name = s.names[i]
+			highest = score
 		}
 	}
 	return name

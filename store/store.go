@@ -1,5 +1,5 @@
 // Package store has the stores that keep cache entries outside the process. Give one to cachedsql as
-// Options.Store or Options.Gutter. Package memcached has one more.
+// Options.Store or Options.Gutter. Package memcached has a store for that server.
 package store
 
 import (
@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Store is a shared key-value store. Readers judge each value for themselves, so a Store may lose a value or
+// Store is a shared key-value store. Readers validate each value for themselves, so a Store may lose a value or
 // bring back an old one. It is safe for concurrent use. Package storetest checks an implementation.
 type Store interface {
 	// Get returns nil and no error for a miss. The caller must not change the bytes.

@@ -25,7 +25,7 @@ const (
 	visits = "SELECT n FROM visit"
 )
 
-// An app is the application that the commands are pointed at. Nothing but they tell it of outside writes.
+// An app is the application that the commands are pointed at. Only they tell it of outside writes.
 type app struct {
 	t     *testing.T
 	db    *sql.DB
@@ -64,7 +64,7 @@ func eachServer(t *testing.T, f func(*testing.T, *testenv.Server)) {
 	testenv.Both(t, func(t *testing.T, s *testenv.Server) { t.Parallel(); f(t, s) })
 }
 
-func TestLookingDisturbsNobody(t *testing.T) {
+func TestInspectingDoesNotDisturbTheApplication(t *testing.T) {
 	eachServer(t, func(t *testing.T, s *testenv.Server) {
 		for _, params := range [][]string{nil, testenv.OnRedis(t)} {
 			d := shop(t, s)
@@ -121,7 +121,7 @@ func TestInvalidateThroughRedisSparesOtherTablesUnlessToldAll(t *testing.T) {
 	d, params := shop(t, testenv.PostgreSQL(t)), testenv.OnRedis(t)
 	a := startApp(t, d, params...)
 	cli(t, on(d, "invalidate", params, "nothing")...).want(t, exitFailure, `no table "nothing"`)
-	// A stall of the machine can void everything too.
+	// A stall of the machine can invalidate everything too.
 	for try := 0; ; try++ {
 		cli(t, on(d, "invalidate", params, "item", "--json")...).want(t, 0, `"item"`)
 		if a.hits(visits, 1) == 0 {

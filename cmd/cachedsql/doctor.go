@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +17,7 @@ var doctorCommand = command{
 		"with the application's DSN, from where the application runs. It exits with 1 if a check fails;\n" +
 		"a warning is something that costs hits or speed.",
 	example: `CACHEDSQL_DRIVER=cachedmysql CACHEDSQL_DSN="$DSN" cachedsql doctor`,
-	setup:   func(*flag.FlagSet) func(context.Context, *invocation) error { return doctor },
+	run:     doctor,
 }
 
 type verdict string
@@ -37,14 +36,13 @@ type finding struct {
 }
 
 func doctor(ctx context.Context, in *invocation) error {
-	db, cache, err := in.visit()
+	db, cache, err := in.open()
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-
 	var findings []finding
-	if s, err := cache.Status(ctx); err != nil {
+	s, err := cache.Status(ctx)
+	if err != nil {
 		findings = []finding{{"database", failed, redact(err.Error(), in.dsn),
 			"Check the DSN, and that the account may open a few connections besides the application's."}}
 	} else {
@@ -90,26 +88,38 @@ func checkRedis(s *cachedsql.Status) []finding {
 			"Allow +get +set on the keys under cache_prefix."}
 	}
 
+	return append(findings, checkRoundTrip(r.RoundTrip), checkMemory(s))
+}
+
+func checkRoundTrip(roundTrip time.Duration) finding {
 	// Leases last four round trips, up to 10 ms, and reads give up on Redis after 80 ms.
 	const slow, useless = 2500 * time.Microsecond, 40 * time.Millisecond
-	trip := finding{"round trip", passed, fmt.Sprintf("%v to Redis.", r.RoundTrip.Round(time.Microsecond)), ""}
-	if r.RoundTrip > useless {
-		trip.Verdict, trip.Advice = failed, "Reads will give up on Redis. Move it next to the application."
-	} else if r.RoundTrip > slow {
-		trip.Verdict, trip.Advice = warned, "Every write waits for a round trip, and many hits will too. Move Redis next to the application."
+	seen := fmt.Sprintf("%v to Redis.", roundTrip.Round(time.Microsecond))
+	switch {
+	case roundTrip > useless:
+		return finding{"round trip", failed, seen, "Reads will give up on Redis. Move it next to the application."}
+	case roundTrip > slow:
+		return finding{"round trip", warned, seen, "Every write waits for a round trip, and many hits will too. Move Redis next to the application."}
 	}
+	return finding{"round trip", passed, seen, ""}
+}
 
-	memory := finding{"memory", passed, fmt.Sprintf("%d of %d MiB used, maxmemory-policy %s.", r.UsedBytes>>20, r.MaxBytes>>20, r.Policy), ""}
+func checkMemory(s *cachedsql.Status) finding {
+	r := s.Redis
+	seen := fmt.Sprintf("%d of %d MiB used, maxmemory-policy %s.", r.UsedBytes>>20, r.MaxBytes>>20, r.Policy)
+	var advice string
 	switch {
 	case r.MaxBytes == 0:
-		memory = finding{"memory", warned, fmt.Sprintf("%d MiB used, with no maxmemory.", r.UsedBytes>>20),
-			"Only their TTL bounds the entries. Set maxmemory, with maxmemory-policy volatile-lru."}
+		seen = fmt.Sprintf("%d MiB used, with no maxmemory.", r.UsedBytes>>20)
+		advice = "Only their TTL bounds the entries. Set maxmemory, with maxmemory-policy volatile-lru."
 	case r.Policy == "noeviction":
-		memory.Verdict, memory.Advice = warned, "Once Redis is full, caching stops. Set maxmemory-policy to volatile-lru."
+		advice = "Once Redis is full, caching stops. Set maxmemory-policy to volatile-lru."
 	case strings.HasSuffix(r.Policy, "random"):
-		memory.Verdict, memory.Advice = warned, "Redis may evict the log, which voids every entry. Set maxmemory-policy to volatile-lru."
+		advice = "Redis may evict the log, which invalidates every entry. Set maxmemory-policy to volatile-lru."
 	case r.EvictedKeys > 0 && r.UsedBytes > r.MaxBytes/10*9:
-		memory.Verdict, memory.Advice = warned, fmt.Sprintf("Redis is full and has evicted %d keys. Raise maxmemory.", r.EvictedKeys)
+		advice = fmt.Sprintf("Redis is full and has evicted %d keys. Raise maxmemory.", r.EvictedKeys)
+	default:
+		return finding{"memory", passed, seen, ""}
 	}
-	return append(findings, trip, memory)
+	return finding{"memory", warned, seen, advice}
 }

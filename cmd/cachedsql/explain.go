@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"flag"
 	"strconv"
 )
 
@@ -13,7 +12,7 @@ var explainCommand = command{
 		"help. It reads the catalog and does not run the statement. Give an argument for each placeholder:\n" +
 		"whole numbers are passed as integers, the rest as strings. Put -- before anything that starts with -.",
 	example: `cachedsql explain --driver cachedpgx --dsn "$DSN" 'SELECT name FROM item WHERE id = $1' 7`,
-	setup:   func(*flag.FlagSet) func(context.Context, *invocation) error { return explain },
+	run:     explain,
 }
 
 func explain(ctx context.Context, in *invocation) error {
@@ -22,17 +21,18 @@ func explain(ctx context.Context, in *invocation) error {
 	}
 	var args []any
 	for _, text := range in.operands[1:] {
-		if n, err := strconv.ParseInt(text, 10, 64); err == nil && strconv.FormatInt(n, 10) == text {
+		// A text such as 007 stays a string.
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err == nil && strconv.FormatInt(n, 10) == text {
 			args = append(args, n)
 		} else {
 			args = append(args, text)
 		}
 	}
-	db, cache, err := in.visit()
+	_, cache, err := in.open()
 	if err != nil {
 		return err
 	}
-	defer db.Close()
 	explanation, err := cache.Explain(ctx, in.operands[0], args...)
 	if err != nil {
 		return err

@@ -16,12 +16,15 @@ import (
 	"github.com/cachedsql/cachedsql/cachedsqlite"
 )
 
-// An invocation is what every command is given. The driver is one of drivers, and the DSN is not empty.
+// An invocation is a parsed command line. By the time that a command runs, the driver is one of drivers and the DSN is
+// not empty.
 type invocation struct {
-	driver, dsn    string
-	json           bool
-	operands       []string
-	stdout, stderr io.Writer
+	driver, dsn, publication string
+	json, all                bool
+	operands                 []string
+	stdout, stderr           io.Writer
+	// db is the handle that open has made, if any. It is closed when the command returns.
+	db *sql.DB
 }
 
 var drivers = map[string]struct {
@@ -50,14 +53,15 @@ func connectSQLite(dsn string, opts cachedsql.Options) (*cachedsql.Connector, er
 	return cachedsqlite.NewConnector(dsn, opts)
 }
 
-// visit returns a handle, which the caller closes, and its cache. It is a guest, so as not to disturb the
-// application, and silent, since the commands report trouble by themselves.
-func (in *invocation) visit() (*sql.DB, *cachedsql.Cache, error) {
+// open returns a handle and its cache. The handle is a guest, so that it does not disturb the application. It logs
+// nothing, since the commands report trouble themselves.
+func (in *invocation) open() (*sql.DB, *cachedsql.Cache, error) {
 	connector, err := drivers[in.driver].connect(in.dsn, cachedsql.Options{Guest: true, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return nil, nil, err
 	}
-	return sql.OpenDB(connector), connector.Cache(), nil
+	in.db = sql.OpenDB(connector)
+	return in.db, connector.Cache(), nil
 }
 
 // print writes a report as JSON or as text, whichever was asked for.

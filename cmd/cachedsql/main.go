@@ -1,4 +1,4 @@
-// Command cachedsql looks at and invalidates the cache of an application that uses a cachedsql driver.
+// Command cachedsql inspects and invalidates the cache of an application that uses a cachedsql driver.
 //
 //	cachedsql status --driver cachedpgx --dsn 'postgres://app@db/shop?cache_redis=redis://cache:6379'
 //
@@ -29,8 +29,9 @@ type command struct {
 	operands, summary, help, example string
 	// endless is set if it runs until it is interrupted, and so has no --timeout.
 	endless bool
-	// setup declares the command's own flags and returns the function that runs it.
-	setup func(*flag.FlagSet) func(context.Context, *invocation) error
+	// flags declares the command's own flags. It is nil if there are none.
+	flags func(*flag.FlagSet, *invocation)
+	run   func(context.Context, *invocation) error
 }
 
 var commands = map[string]command{
@@ -67,7 +68,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 		}
 		args = []string{args[1], "--help"}
 	}
-	if len(args) == 0 || commands[args[0]].setup == nil {
+	if len(args) == 0 || commands[args[0]].run == nil {
 		fmt.Fprint(stderr, "cachedsql: the first argument must be a command\n\n")
 		overview(stderr)
 		return exitUsage
@@ -75,7 +76,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 
 	name := args[0]
 	in := &invocation{stdout: stdout, stderr: stderr}
-	err := commands[name].run(ctx, name, args[1:], in)
+	err := commands[name].execute(ctx, name, args[1:], in)
 	if err == nil {
 		return 0
 	}
@@ -88,7 +89,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 	return exitFailure
 }
 
-func (c command) run(ctx context.Context, name string, args []string, in *invocation) (err error) {
+// execute parses the command line into in, and runs the command or prints its help.
+func (c command) execute(ctx context.Context, name string, args []string, in *invocation) (err error) {
 	flags := flag.NewFlagSet(name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&in.driver, "driver", "", "`name` of the driver: cachedpgx, cachedmysql or cachedsqlite (default $CACHEDSQL_DRIVER)")
@@ -98,18 +100,23 @@ func (c command) run(ctx context.Context, name string, args []string, in *invoca
 	if !c.endless {
 		flags.DurationVar(&timeout, "timeout", 30*time.Second, "give up after this `long`")
 	}
-	do := c.setup(flags)
+	if c.flags != nil {
+		c.flags(flags, in)
+	}
 
-	if in.operands, err = parse(flags, args); errors.Is(err, flag.ErrHelp) {
+	in.operands, err = parse(flags, args)
+	if errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintf(in.stdout, "Usage: %s\n\n%s\n\nFlags:\n", strings.TrimSpace("cachedsql "+name+" [flags] "+c.operands), c.help)
 		flags.SetOutput(in.stdout)
 		flags.PrintDefaults()
 		fmt.Fprintf(in.stdout, "\nExample:\n  %s\n", c.example)
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return usageError(err.Error())
 	}
-	in.driver, in.dsn = cmp.Or(in.driver, os.Getenv("CACHEDSQL_DRIVER")), cmp.Or(in.dsn, os.Getenv("CACHEDSQL_DSN"))
+	in.driver = cmp.Or(in.driver, os.Getenv("CACHEDSQL_DRIVER"))
+	in.dsn = cmp.Or(in.dsn, os.Getenv("CACHEDSQL_DSN"))
 	switch {
 	case drivers[in.driver].connect == nil:
 		return usageError("--driver or CACHEDSQL_DRIVER must be cachedpgx, cachedmysql or cachedsqlite")
@@ -123,7 +130,11 @@ func (c command) run(ctx context.Context, name string, args []string, in *invoca
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	return do(ctx, in)
+	err = c.run(ctx, in)
+	if in.db != nil {
+		_ = in.db.Close() // The command's outcome is already known.
+	}
+	return err
 }
 
 // parse lets flags follow operands, up to a "--".
@@ -139,7 +150,8 @@ func parse(flags *flag.FlagSet, args []string) (operands []string, err error) {
 		if flags.NArg() == 0 {
 			return append(operands, verbatim...), nil
 		}
-		operands, args = append(operands, flags.Arg(0)), flags.Args()[1:]
+		operands = append(operands, flags.Arg(0))
+		args = flags.Args()[1:]
 	}
 }
 

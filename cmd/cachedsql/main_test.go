@@ -82,7 +82,7 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestNoPasswordIsPrinted(t *testing.T) {
-	// A server that hangs up on everyone.
+	// This server hangs up on everyone.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

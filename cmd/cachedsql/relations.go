@@ -12,8 +12,8 @@ import (
 	"github.com/cachedsql/cachedsql/internal/deps"
 )
 
-// mostRelations bounds the tables and views that doctor looks at.
-const mostRelations = 500
+// maxRelations bounds the tables and views that doctor checks.
+const maxRelations = 500
 
 type relation struct {
 	name string
@@ -23,8 +23,8 @@ type relation struct {
 // checkRelations explains a read and each kind of write for every table, which shows what the account cannot see.
 func checkRelations(ctx context.Context, db *sql.DB, cache *cachedsql.Cache, listing string) []finding {
 	relations, err := listRelations(ctx, db, cache, listing)
-	checked := relations[:min(len(relations), mostRelations)]
-	var found troubles
+	checked := relations[:min(len(relations), maxRelations)]
+	var found problems
 	for i := 0; i < len(checked) && err == nil; i++ {
 		err = found.examine(ctx, cache, checked[i])
 	}
@@ -36,7 +36,7 @@ func checkRelations(ctx context.Context, db *sql.DB, cache *cachedsql.Cache, lis
 	}
 
 	var findings []finding
-	if !slices.ContainsFunc(found, func(t trouble) bool { return t.check == "grants" }) {
+	if !slices.ContainsFunc(found, func(t problem) bool { return t.check == "grants" }) {
 		findings = []finding{{"grants", passed, fmt.Sprintf("The account sees what the cache needs (%d of %d tables and views checked).", len(checked), len(relations)), ""}}
 	}
 	for _, t := range found {
@@ -52,9 +52,11 @@ func checkRelations(ctx context.Context, db *sql.DB, cache *cachedsql.Cache, lis
 
 func listRelations(ctx context.Context, db *sql.DB, cache *cachedsql.Cache, listing string) (relations []relation, err error) {
 	// Without its catalog the cache would take the query for a write, and invalidate the application's results.
-	if x, err := cache.Explain(ctx, listing); err != nil {
+	x, err := cache.Explain(ctx, listing)
+	if err != nil {
 		return nil, err
-	} else if len(x.Invalidates) > 0 {
+	}
+	if len(x.Invalidates) > 0 {
 		return nil, errors.New(x.Why)
 	}
 	rows, err := db.QueryContext(cachedsql.WithoutCache(ctx), listing)
@@ -72,23 +74,28 @@ func listRelations(ctx context.Context, db *sql.DB, cache *cachedsql.Cache, list
 	return relations, rows.Err()
 }
 
-// A trouble is something that costs hits, with the relations that have it and the advice for the first.
-type trouble struct {
+// A problem is something that costs hits, with the relations that have it and the advice for the first.
+type problem struct {
 	check, what, advice string
 	names               []string
 }
 
-type troubles []trouble
+type problems []problem
 
-func (all *troubles) add(check, what string, r relation, advice []string) {
-	i := slices.IndexFunc(*all, func(t trouble) bool { return t.what == what })
+func (all *problems) add(check, what string, r relation, advice []string) {
+	i := slices.IndexFunc(*all, func(t problem) bool { return t.what == what })
 	if i < 0 {
-		i, *all = len(*all), append(*all, trouble{check: check, what: what, advice: strings.Join(advice[:min(len(advice), 1)], "")})
+		i = len(*all)
+		*all = append(*all, problem{check: check, what: what})
+		if len(advice) > 0 {
+			(*all)[i].advice = advice[0]
+		}
 	}
 	(*all)[i].names = append((*all)[i].names, r.name)
 }
 
-func (all *troubles) examine(ctx context.Context, cache *cachedsql.Cache, r relation) error {
+// examine explains a read of the relation and, for a table, each kind of write.
+func (all *problems) examine(ctx context.Context, cache *cachedsql.Cache, r relation) error {
 	// The hint keeps cache_mode=hinted from being the answer for every table.
 	read, err := cache.Explain(ctx, "/* @cache-ttl 1 */ SELECT * FROM "+r.name)
 	switch {

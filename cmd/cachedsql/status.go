@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"strings"
 	"time"
@@ -16,26 +15,28 @@ var statusCommand = command{
 	help: "Shows what the processes on a database share, and changes none of it. Without Redis the log is inside\n" +
 		"the application, so only the locks can be seen. It exits with 1 if something is stopping the cache.",
 	example: `cachedsql status --driver cachedpgx --dsn "$DSN" --json`,
-	setup:   func(*flag.FlagSet) func(context.Context, *invocation) error { return status },
+	run:     status,
 }
 
 func status(ctx context.Context, in *invocation) error {
-	db, cache, err := in.visit()
+	_, cache, err := in.open()
 	if err != nil {
 		return err
 	}
-	defer db.Close()
 	s, err := cache.Status(ctx)
 	if err != nil {
 		return err
 	}
 	if s.Log == "embedded" {
-		s.Epoch, s.Processes = "", 0 // They are this command's own.
+		// These describe the command's own process, not the application.
+		s.Epoch = ""
+		s.Processes = 0
 	}
-	if err := in.print(s, describeStatus(s)); err != nil || len(s.Problems) == 0 {
-		return err
+	err = in.print(s, describeStatus(s))
+	if err == nil && len(s.Problems) > 0 {
+		return errors.New("the cache is not healthy")
 	}
-	return errors.New("the cache is not healthy")
+	return err
 }
 
 func describeStatus(s *cachedsql.Status) string {

@@ -11,7 +11,10 @@ import (
 func Of(parts ...string) string {
 	var all []byte
 	for _, part := range parts {
-		all = append(binary.AppendUvarint(append(all, 's'), uint64(len(part))), part...)
+		// The length keeps different lists from running together into the same bytes.
+		all = append(all, 's')
+		all = binary.AppendUvarint(all, uint64(len(part)))
+		all = append(all, part...)
 	}
 	sum := sha256.Sum256(all)
 	return hex.EncodeToString(sum[:16])

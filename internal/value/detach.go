@@ -6,8 +6,8 @@ import (
 	"reflect"
 )
 
-// Detach copies an argument out of the caller's memory. Those of cached queries have no maps and no cycles, and
-// only a big.Int has something that can change in an unexported field.
+// Detach copies an argument out of the caller's memory. The arguments of cached queries have no maps and no
+// cycles, and among them only a big.Int keeps changeable memory in an unexported field.
 func Detach(arg driver.Value) driver.Value {
 	if arg == nil {
 		return nil
@@ -16,7 +16,8 @@ func Detach(arg driver.Value) driver.Value {
 }
 
 func deepCopy(v reflect.Value) reflect.Value {
-	switch kind := v.Kind(); {
+	kind := v.Kind()
+	switch {
 	case kind == reflect.Interface && !v.IsNil():
 		return deepCopy(v.Elem())
 	case kind == reflect.Pointer && !v.IsNil():

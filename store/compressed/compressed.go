@@ -14,10 +14,10 @@ import (
 const (
 	// marker starts a compressed value. msgpack never uses it, so a reader without this package has a miss.
 	marker = 0xc1
-	// smallest is the size below which a value takes so few packets that there is little to gain.
-	smallest = 4 << 10
-	// largest bounds what a damaged value can make a reader allocate.
-	largest = 64 << 20
+	// minSize is the size below which a value takes so few packets that there is little to gain.
+	minSize = 4 << 10
+	// maxSize bounds what a damaged value can make a reader allocate.
+	maxSize = 64 << 20
 )
 
 // Store returns s with its large values compressed. It also reads the values that were stored without it.
@@ -29,7 +29,7 @@ func Store(s store.Store) store.Store {
 	if !ok {
 		return compressing{s}
 	}
-	// The cache must still see the nodes.
+	// Each node is wrapped separately, because the cache has a circuit breaker for each node that it can see.
 	nodes := shards.Nodes()
 	for name, node := range nodes {
 		nodes[name] = Store(node)
@@ -41,7 +41,7 @@ type compressing struct{ store.Store }
 
 func (c compressing) Get(ctx context.Context, key string) ([]byte, error) {
 	value, err := c.Store.Get(ctx, key)
-	return expand(value), err
+	return decompress(value), err
 }
 
 type batching struct {
@@ -52,41 +52,43 @@ type batching struct {
 func (b batching) GetMany(ctx context.Context, keys []string) ([][]byte, error) {
 	values, err := b.batcher.GetMany(ctx, keys)
 	for i, value := range values {
-		values[i] = expand(value)
+		values[i] = decompress(value)
 	}
 	return values, err
 }
 
 func (c compressing) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
-	return c.Store.Set(ctx, key, shrink(value), ttl)
+	return c.Store.Set(ctx, key, compress(value), ttl)
 }
 
 func (c compressing) Add(ctx context.Context, key string, value []byte, ttl time.Duration) (bool, error) {
-	return c.Store.Add(ctx, key, shrink(value), ttl)
+	return c.Store.Add(ctx, key, compress(value), ttl)
 }
 
 func marked(value []byte) bool { return len(value) > 0 && value[0] == marker }
 
-// shrink leaves a value as it is unless that saves an eighth, or it could be taken for a compressed one.
-func shrink(value []byte) []byte {
-	if len(value) > largest || len(value) < smallest && !marked(value) {
+// compress leaves a value as it is unless that saves an eighth, or it could be taken for a compressed one.
+func compress(value []byte) []byte {
+	tooSmall := len(value) < minSize && !marked(value)
+	if tooSmall || len(value) > maxSize {
 		return value
 	}
 	packed := make([]byte, 1+s2.MaxEncodedLen(len(value)))
 	packed[0] = marker
-	if size := 1 + len(s2.Encode(packed[1:], value)); size <= len(value)/8*7 || marked(value) {
+	size := 1 + len(s2.Encode(packed[1:], value))
+	if size <= len(value)/8*7 || marked(value) {
 		return packed[:size]
 	}
 	return value
 }
 
-// expand returns nil, a miss, for a damaged value.
-func expand(stored []byte) []byte {
+// decompress returns nil, a miss, for a damaged value.
+func decompress(stored []byte) []byte {
 	if !marked(stored) {
 		return stored
 	}
 	block := stored[1:]
-	if size, err := s2.DecodedLen(block); err != nil || size > largest {
+	if size, err := s2.DecodedLen(block); err != nil || size > maxSize {
 		return nil
 	}
 	value, err := s2.Decode(nil, block)

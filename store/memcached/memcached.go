@@ -12,16 +12,17 @@ import (
 	"time"
 
 	"github.com/bradfitz/gomemcache/memcache"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/cachedsql/cachedsql/store"
 )
 
 const (
 	// connections bounds the calls in flight to one server, each of which takes a connection.
-	connections = 16
-	longestKey  = 250
-	// longestTTL is the most that memcached reads as a length of time rather than as a date.
-	longestTTL = 30 * 24 * time.Hour
+	connections  = 16
+	maxKeyLength = 250
+	// maxTTL is the most that memcached reads as a length of time rather than as a date.
+	maxTTL = 30 * 24 * time.Hour
 )
 
 var errNoTTL = errors.New("memcached: the TTL must be positive")
@@ -35,7 +36,7 @@ func New(servers ...string) (_ *store.Shards, closeAll func() error) {
 		client := memcache.NewFromSelector(address(server))
 		client.MaxIdleConns = connections
 		clients = append(clients, client)
-		nodes[server] = &node{client: client, busy: make(chan struct{}, connections)}
+		nodes[server] = &node{client: client, calls: semaphore.NewWeighted(connections)}
 	}
 	return store.Shard(nodes), func() (err error) {
 		for _, client := range clients {
@@ -61,24 +62,19 @@ func (a address) Network() string {
 
 type node struct {
 	client *memcache.Client
-	// busy has an element for each call in flight.
-	busy chan struct{}
+	calls  *semaphore.Weighted
 }
 
 // call waits for its turn. Once begun, a call is bounded by the client's timeout and not by ctx.
 func (n *node) call(ctx context.Context, do func() error) error {
-	if err := ctx.Err(); err != nil {
+	if err := n.calls.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	select {
-	case n.busy <- struct{}{}:
-		defer func() { <-n.busy }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	defer n.calls.Release(1)
 	err := do()
 	if _, broken := errors.AsType[*net.OpError](err); broken || errors.Is(err, io.EOF) {
-		// After a restart the idle connections are dead too, and each would fail one more call.
+		// After a restart the idle connections are dead too, and each would fail one more call. Close drops
+		// only the idle connections, and leaves the client usable.
 		_ = n.client.Close()
 	}
 	return err
@@ -86,7 +82,7 @@ func (n *node) call(ctx context.Context, do func() error) error {
 
 func (n *node) Get(ctx context.Context, key string) (value []byte, err error) {
 	err = n.call(ctx, func() error {
-		item, err := n.client.Get(legal(key))
+		item, err := n.client.Get(safeKey(key))
 		if err == nil {
 			value = item.Value
 		}
@@ -109,13 +105,13 @@ func (n *node) put(ctx context.Context, command func(*memcache.Item) error, key 
 		return errNoTTL
 	}
 	// The server's clock ticks in whole seconds, so an item can end up to one early.
-	seconds := (min(ttl, longestTTL-time.Second)-1)/time.Second + 2
-	item := &memcache.Item{Key: legal(key), Value: value, Expiration: int32(seconds)}
+	seconds := (min(ttl, maxTTL-time.Second)-1)/time.Second + 2
+	item := &memcache.Item{Key: safeKey(key), Value: value, Expiration: int32(seconds)}
 	return n.call(ctx, func() error { return command(item) })
 }
 
 func (n *node) Delete(ctx context.Context, key string) error {
-	return except(n.call(ctx, func() error { return n.client.Delete(legal(key)) }), memcache.ErrCacheMiss)
+	return except(n.call(ctx, func() error { return n.client.Delete(safeKey(key)) }), memcache.ErrCacheMiss)
 }
 
 func except(err, expected error) error {
@@ -125,11 +121,13 @@ func except(err, expected error) error {
 	return err
 }
 
-// legal hashes a key that the protocol cannot carry. It also hashes one that looks hashed, so that no two meet.
-func legal(key string) string {
+// safeKey hashes a key that the protocol cannot carry. It also hashes one that looks hashed, so that no two
+// keys collide.
+func safeKey(key string) string {
 	const hashed = "#"
-	if key != "" && len(key) <= longestKey && !strings.HasPrefix(key, hashed) &&
-		!strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r == 0x7f }) {
+	fits := key != "" && len(key) <= maxKeyLength
+	hasControl := strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r == 0x7f })
+	if fits && !hasControl && !strings.HasPrefix(key, hashed) {
 		return key
 	}
 	sum := sha256.Sum256([]byte(key))
