@@ -5,18 +5,16 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 
 	"github.com/cachedsql/cachedsql/internal/timezone"
 )
 
-var (
-	errChecksum  = errors.New("codec: the value is damaged or was stored under another key")
-	errMalformed = errors.New("malformed entry")
-)
+var errChecksum = errors.New("codec: the value is damaged or was stored under another key")
 
 // Decode is the reverse of Encode. A value that is damaged, cut short, of another format version or made for
 // another key is an error. The entry does not refer to data.
@@ -25,20 +23,12 @@ func Decode(key string, data []byte) (*Entry, error) {
 	if end < 0 || !bytes.Equal(data[end:], checksum(key, data[:end])) {
 		return nil, errChecksum
 	}
-	body := bytes.NewReader(data[:end])
-	r := reader{body: body, decoder: msgpack.NewDecoder(body)}
+	r := reader{data: data[:end]}
 	e := r.entry()
 	if r.err != nil {
 		return nil, fmt.Errorf("codec: %w", r.err)
 	}
 	return e, nil
-}
-
-// A reader keeps its first error, so that its caller need check only once. After an error it reads only zeros.
-type reader struct {
-	body    *bytes.Reader
-	decoder *msgpack.Decoder
-	err     error
 }
 
 func (r *reader) entry() *Entry {
@@ -56,13 +46,13 @@ func (r *reader) entry() *Entry {
 	if !e.Result.hasWholeRows() {
 		r.check(errShape)
 	}
-	r.require(r.body.Len() == 0)
+	r.require(len(r.data) == 0)
 	return e
 }
 
 // readList reads an array whose elements take at least minSize bytes each. It returns nil for an empty one.
-func readList[T any](r *reader, minSize int, readElement func() T) []T {
-	n := r.length(r.decoder.DecodeArrayLen, minSize)
+func readList[T any](r *reader, minSize uint64, readElement func() T) []T {
+	n := r.array(minSize)
 	if n == 0 {
 		return nil
 	}
@@ -74,7 +64,7 @@ func readList[T any](r *reader, minSize int, readElement func() T) []T {
 }
 
 func (r *reader) column() Column {
-	r.require(read(r, r.decoder.DecodeArrayLen) == columnFields)
+	r.require(r.array(1) == columnFields)
 	c := Column{Name: r.text(), DatabaseType: r.text()}
 	scanType := r.uint()
 	if r.require(scanType < uint64(len(scanTypes))) {
@@ -91,37 +81,31 @@ func (r *reader) column() Column {
 }
 
 func (r *reader) cell() driver.Value {
-	code := read(r, r.decoder.PeekCode)
-	switch {
-	case msgpcode.IsString(code):
-		return r.text()
-	case msgpcode.IsBin(code):
-		b := make([]byte, r.length(r.decoder.DecodeBytesLen, 1))
-		r.check(r.decoder.ReadFull(b))
-		return b
-	case msgpcode.IsFixedArray(code):
-		return r.arrayCell()
-	}
+	code := r.code()
 	switch code {
-	case msgpcode.Nil, msgpcode.False, msgpcode.True, msgpcode.Float, msgpcode.Double:
-		return read(r, r.decoder.DecodeInterface)
-	}
-	return r.int()
-}
-
-func (r *reader) arrayCell() driver.Value {
-	switch read(r, r.decoder.DecodeArrayLen) {
-	case nilBytesFields:
+	case msgpcode.Nil:
+		return nil
+	case msgpcode.False, msgpcode.True:
+		return code == msgpcode.True
+	case msgpcode.Float:
+		return math.Float32frombits(uint32(r.number(4)))
+	case msgpcode.Double:
+		return math.Float64frombits(r.number(8))
+	case msgpcode.Bin8, msgpcode.Bin16, msgpcode.Bin32:
+		return slices.Clip(bytes.Clone(r.take(r.number(1 << (code - msgpcode.Bin8)))))
+	case msgpcode.FixedArrayLow | nilBytesFields:
 		return []byte(nil)
-	case uint64Fields:
+	case msgpcode.FixedArrayLow | uint64Fields:
 		return r.uint()
-	case timeFields:
+	case msgpcode.FixedArrayLow | timeFields:
 		return r.inZone(r.instant(), timezone.Zone{Kind: timezone.Kind(r.int())})
-	case zonedFields:
+	case msgpcode.FixedArrayLow | zonedFields:
 		return r.inZone(r.instant(), timezone.Zone{Kind: timezone.Kind(r.int()), Name: r.text(), Offset: r.int()})
 	}
-	r.check(errMalformed)
-	return nil
+	if msgpcode.IsString(code) {
+		return r.textAfter(code)
+	}
+	return r.intAfter(code)
 }
 
 // instant reads a time without its zone.
@@ -136,39 +120,4 @@ func (r *reader) inZone(t time.Time, zone timezone.Zone) time.Time {
 	t, err := zone.In(t)
 	r.check(err)
 	return t
-}
-
-// length reads a count of things that take at least minSize bytes each. It checks the count against the bytes that
-// are left, because package msgpack would allocate whatever a damaged entry asks for.
-func (r *reader) length(decode func() (int, error), minSize int) int {
-	n := read(r, decode)
-	if !r.require(n >= 0 && n <= r.body.Len()/minSize) {
-		return 0
-	}
-	return n
-}
-
-func (r *reader) int() int64   { return read(r, r.decoder.DecodeInt64) }
-func (r *reader) uint() uint64 { return read(r, r.decoder.DecodeUint64) }
-func (r *reader) text() string { return read(r, r.decoder.DecodeString) }
-
-func read[T any](r *reader, decode func() (T, error)) T {
-	v, err := decode()
-	r.check(err)
-	return v
-}
-
-// require records an error unless the condition holds, and returns the condition.
-func (r *reader) require(wellFormed bool) bool {
-	if !wellFormed {
-		r.check(errMalformed)
-	}
-	return wellFormed
-}
-
-func (r *reader) check(err error) {
-	if err != nil && r.err == nil {
-		r.err = err
-		r.body.Reset(nil)
-	}
 }

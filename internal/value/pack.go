@@ -34,7 +34,7 @@ func Pack[T any](original T, maxBytes int64) (*codec.Result, T, error) {
 		copied, err = Unpack[T](cell)
 	}
 	if err != nil {
-		return nil, original, inexact(fmt.Errorf("%w: %s: %w", ErrInexact, reflect.TypeFor[T](), err))
+		return nil, original, fmt.Errorf("%w: %s: %w", ErrInexact, reflect.TypeFor[T](), err)
 	}
 	return &codec.Result{Columns: []codec.Column{{Name: kind.name}}, Cells: []driver.Value{cell}}, copied, nil
 }
