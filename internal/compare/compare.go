@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cachedsql/cachedsql/codec"
@@ -46,57 +45,25 @@ func sortedRows(r *codec.Result, columns []int) (rows []string) {
 // the rows that sort alike, so it takes another number of rows, other values to sort by, or the same keys with
 // other contents to prove a difference.
 func LeavesOpen(st *sql.Statement, p *deps.Plan, args []driver.NamedValue, a, b *codec.Result) bool {
-	limited, order := window(st, a.Columns)
-	return limited && len(a.Columns) == len(b.Columns) && len(a.Cells) == len(b.Cells) &&
-		slices.Equal(sortedRows(a, order), sortedRows(b, order)) && !p.SameKeys(args, a, b)
+	if st.Query == nil || !st.Query.Limited || len(a.Columns) != len(b.Columns) || len(a.Cells) != len(b.Cells) {
+		return false
+	}
+	order := sortColumns(st.Query, a.Columns)
+	return slices.Equal(sortedRows(a, order), sortedRows(b, order)) && !p.SameKeys(args, a, b)
 }
 
-// window reports whether a query keeps only some of its rows, and by which columns of the result it picks them,
-// as far as the terms of its ORDER BY are just such columns.
-func window(st *sql.Statement, columns []codec.Column) (limited bool, order []int) {
-	lexer := sql.NewLexer(st.Text, st.Syntax)
-	var term []sql.Token
-	depth, sorting := 0, false
-	for {
-		t := lexer.Next()
-		limits := t.Is("limit") || t.Is("offset") || t.Is("fetch")
-		if limits && depth > 0 {
-			return true, nil // A subquery's choice can show anywhere.
+// sortColumns returns the columns of the result by which a query picks its rows, for as long as the terms of its
+// ORDER BY are such columns.
+func sortColumns(q *sql.Query, columns []codec.Column) (order []int) {
+	for _, key := range q.OrderBy {
+		i := key.Position - 1
+		if key.Name != "" {
+			i = slices.IndexFunc(columns, func(c codec.Column) bool { return strings.EqualFold(c.Name, key.Name) })
 		}
-		limited = limited || limits
-		switch ends := limits || t.Kind == sql.End; {
-		case t.Text == "(":
-			depth, sorting = depth+1, false
-		case t.Text == ")":
-			depth--
-		case depth == 0 && t.Is("order"):
-			lexer.Next()
-			sorting = true
-		case sorting && (ends || t.Text == ","):
-			column := columnOf(term, st.Syntax, columns)
-			if column >= 0 {
-				order = append(order, column)
-			}
-			term, sorting = nil, column >= 0 && !ends
-		case sorting && !t.Is("asc") && !t.Is("desc"):
-			term = append(term, t)
+		if i < 0 || i >= len(columns) {
+			break
 		}
-		if t.Kind == sql.End {
-			return limited, order
-		}
+		order = append(order, i)
 	}
-}
-
-// columnOf returns the index of the column that a term such as 2, price or item.price means, or -1.
-func columnOf(term []sql.Token, syntax sql.Syntax, columns []codec.Column) int {
-	if len(term) == 3 && term[1].Text == "." {
-		term = term[2:]
-	}
-	if len(term) != 1 {
-		return -1
-	}
-	if n, err := strconv.Atoi(term[0].Text); err == nil && n <= len(columns) {
-		return n - 1
-	}
-	return slices.IndexFunc(columns, func(c codec.Column) bool { return strings.EqualFold(c.Name, term[0].Ident(syntax)) })
+	return order
 }
