@@ -3,8 +3,6 @@ package follow
 import (
 	"context"
 	"database/sql/driver"
-	"strconv"
-	"strings"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/sql"
@@ -28,8 +26,23 @@ const (
 	untouched
 )
 
-// opaque is a value that earns no tag of its own. It is no type that the planner reads.
+// opaque is a value that can be compared with others, but that earns no tag of its own.
 type opaque struct{ bits string }
+
+func (c cell) sqlValue() sql.Value {
+	if c.state != known {
+		return sql.Value{}
+	}
+	switch v := c.value.(type) {
+	case nil:
+		return sql.Value{Kind: sql.NullValue}
+	case int64:
+		return sql.Value{Kind: sql.IntegerValue, Int: v}
+	case string:
+		return sql.Value{Kind: sql.TextValue, Text: v}
+	}
+	return sql.Value{}
+}
 
 // An image has a row's cells in the catalog's order of columns. A nil image shows nothing.
 type image []cell
@@ -44,82 +57,49 @@ func (im image) at(column int) cell {
 // row works out the tags for one row that was inserted, updated or deleted, or for a table that was truncated.
 // With nil images they cover any number of rows.
 func (t *tagger) row(ctx context.Context, r *catalog.Relation, op sql.Op, before, after image) (invalidate.Change, error) {
-	s := statement{tagger: t, relation: r}
+	m := &sql.Mutation{Table: r.Name, Ops: op}
 	switch {
 	case op == sql.Truncate || len(r.Columns) == 0:
-		s.text.WriteString("DELETE FROM " + t.quoteName(r.Name))
+		m.Ops = sql.Delete // With nothing known of the rows before, this stands for all of them.
 	case op == sql.Insert:
-		s.insert(after)
+		m.Columns = make([]string, len(r.Columns))
+		row := make([]sql.Value, len(r.Columns))
+		for i := range r.Columns {
+			m.Columns[i], row[i] = r.Columns[i].Name, after.at(i).sqlValue()
+		}
+		m.Rows = [][]sql.Value{row}
 	case op == sql.Update:
-		s.update(before, after)
+		m.Before, m.Set = keyOf(r, before), changedColumns(r, before, after)
 	default:
-		s.text.WriteString("DELETE FROM " + t.quoteName(r.Name))
-		s.equate(" WHERE ", " AND ", r.Key, before)
+		m.Before = keyOf(r, before)
 	}
-	return t.change(ctx, s.text.String(), s.args)
+	return t.mutation(ctx, m)
 }
 
-// A statement is SQL that would change a row in the same way. It is planned and never run.
-type statement struct {
-	*tagger
-	relation *catalog.Relation
-	text     strings.Builder
-	args     []driver.Value
-}
-
-func (s *statement) insert(after image) {
-	names, values := make([]string, len(s.relation.Columns)), make([]string, len(s.relation.Columns))
-	for i, column := range s.relation.Columns {
-		names[i], values[i] = s.quote(column.Name), s.bind(after.at(i))
+func keyOf(r *catalog.Relation, row image) (key []sql.Match) {
+	for _, i := range r.Key {
+		key = append(key, sql.Match{Column: r.Columns[i].Name, Values: []sql.Value{row.at(i).sqlValue()}})
 	}
-	s.text.WriteString("INSERT INTO " + s.quoteName(s.relation.Name) + " (" + strings.Join(names, ", ") + ") VALUES (" + strings.Join(values, ", ") + ")")
+	return key
 }
 
-func (s *statement) update(before, after image) {
-	var changed, all []int
-	for i := range s.relation.Columns {
-		all = append(all, i)
-		if now := after.at(i); now.state == unknown || now.state == known && now != before.at(i) {
-			changed = append(changed, i)
+// changedColumns returns the columns that an update may have changed, with their new values.
+func changedColumns(r *catalog.Relation, before, after image) (set []sql.Assignment) {
+	assignment := func(i int) sql.Assignment {
+		return sql.Assignment{Column: r.Columns[i].Name, Value: after.at(i).sqlValue()}
+	}
+	for i := range r.Columns {
+		now := after.at(i)
+		if now.state == unknown || now.state == known && now != before.at(i) {
+			set = append(set, assignment(i))
 		}
 	}
-	if changed == nil {
-		// The row has a new version all the same, which PostgreSQL's system columns show.
-		changed = all
+	if set != nil {
+		return set
 	}
-	s.text.WriteString("UPDATE " + s.quoteName(s.relation.Name))
-	s.equate(" SET ", ", ", changed, after)
-	s.equate(" WHERE ", " AND ", s.relation.Key, before)
-}
-
-// equate writes a list of the form column = value.
-func (s *statement) equate(lead, separator string, columns []int, row image) {
-	for _, i := range columns {
-		s.text.WriteString(lead + s.quote(s.relation.Columns[i].Name) + " = " + s.bind(row.at(i)))
-		lead = separator
+	// The row has a new version all the same, which PostgreSQL's system columns show.
+	for i := range r.Columns {
+		set = append(set, assignment(i))
 	}
-}
-
-// bind adds an argument and returns its placeholder.
-func (s *statement) bind(c cell) string {
-	if c.state != known {
-		c.value = opaque{}
-	}
-	s.args = append(s.args, c.value)
-	if s.session.Syntax.Family == sql.PostgreSQL {
-		return "$" + strconv.Itoa(len(s.args))
-	}
-	return "?"
-}
-
-func (t *tagger) quote(name string) string {
-	mark := "`"
-	if t.session.Syntax.Family == sql.PostgreSQL {
-		mark = `"`
-	}
-	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
-}
-
-func (t *tagger) quoteName(name catalog.Name) string {
-	return t.quote(name.Schema) + "." + t.quote(name.Name)
+	return set
 }

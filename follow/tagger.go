@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 
 	"github.com/cachedsql/cachedsql/internal/catalog"
@@ -14,13 +15,13 @@ import (
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
-// mostPlans bounds the plans that are remembered: a table has one for each set of columns updated.
-const mostPlans = 1 << 13
+// maxRelations bounds the descriptions of tables that are remembered.
+const maxRelations = 1 << 13
 
-// A tagger gives a change the tags that the driver would have, by planning a statement with the same effect.
+// A tagger gives a change the tags that the driver would have, by planning it as a Mutation.
 //
 // Its catalog is the current one, which may be older or newer than a change. Either way the DDL in between
-// voids all entries once it is visible, and the publisher widens what was planned before then and is sent after.
+// invalidates all entries once it is visible, and the publisher widens what was planned before then and is sent after.
 type tagger struct {
 	follower *follower
 	// generation is raised, by any goroutine, to have the catalog read anew. The rest is for one goroutine.
@@ -33,7 +34,6 @@ type tagger struct {
 	loaded    uint64
 	planner   *deps.Planner
 	relations map[catalog.Name]*catalog.Relation
-	plans     map[string]*deps.Plan
 }
 
 func newTagger(ctx context.Context, f *follower) (*tagger, error) {
@@ -78,14 +78,15 @@ func (t *tagger) close() {
 }
 
 func (t *tagger) forget() {
-	t.loaded, t.link = t.generation.Load(), nil
+	t.loaded = t.generation.Load()
+	t.link = nil
 	t.planner = deps.New(t, nil)
-	t.relations, t.plans = map[catalog.Name]*catalog.Relation{}, map[string]*deps.Plan{}
+	t.relations = map[catalog.Name]*catalog.Relation{}
 }
 
 // refresh comes before the work on each event, so that all of it rests on one generation.
 func (t *tagger) refresh() {
-	if t.loaded != t.generation.Load() || len(t.plans) > mostPlans {
+	if t.loaded != t.generation.Load() || len(t.relations) > maxRelations {
 		t.forget()
 	}
 }
@@ -125,7 +126,7 @@ func (t *tagger) Routines(context.Context, []catalog.Name) ([]*catalog.Routine, 
 // relation describes a table. One that the catalog lacks has no columns, and a write to it reaches all rows.
 func (t *tagger) relation(ctx context.Context, name catalog.Name) (*catalog.Relation, error) {
 	if t.relations[name] == nil {
-		if _, err := t.change(ctx, "DELETE FROM "+t.quoteName(name), nil); err != nil {
+		if _, err := t.mutation(ctx, &sql.Mutation{Table: name, Ops: sql.Delete}); err != nil {
 			return nil, err
 		}
 	}
@@ -135,17 +136,13 @@ func (t *tagger) relation(ctx context.Context, name catalog.Name) (*catalog.Rela
 	return t.relations[name], nil
 }
 
-// change plans a statement in which every table has its schema.
-func (t *tagger) change(ctx context.Context, text string, args []driver.Value) (invalidate.Change, error) {
-	p := t.plans[text]
-	if p == nil {
-		var err error
-		if p, err = t.plan(ctx, t.analyze(text), nil); err != nil {
-			return invalidate.Change{}, err
-		}
-		t.plans[text] = p
+// mutation gives the tags of a change to a table that is named with its schema.
+func (t *tagger) mutation(ctx context.Context, m *sql.Mutation) (invalidate.Change, error) {
+	p, err := t.plan(ctx, m.Statement(t.session.Syntax), nil)
+	if err != nil {
+		return invalidate.Change{}, err
 	}
-	return t.changeOf(p, args), nil
+	return t.changeOf(p, nil), nil
 }
 
 func (t *tagger) analyze(text string) *sql.Statement {
@@ -167,4 +164,13 @@ func (t *tagger) changeOf(p *deps.Plan, args []driver.Value) invalidate.Change {
 		return invalidate.Change{Reach: invalidate.AllRows}
 	}
 	return invalidate.Change{Reach: p.Reach, Tables: p.Writes, Tags: p.AppendWriteTags(nil, dialect.Named(args)), Generation: t.loaded}
+}
+
+// quote makes an identifier of a name, for the statements that the follower sends or recommends.
+func (t *tagger) quote(name string) string {
+	mark := "`"
+	if t.session.Syntax.Family == sql.PostgreSQL {
+		mark = `"`
+	}
+	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
 }

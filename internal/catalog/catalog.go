@@ -44,7 +44,7 @@ type Env struct {
 	// that this applies.
 	Home     string
 	HomeOnly bool
-	// NonTransactional is set on servers with tables whose changes show before COMMIT.
+	// NonTransactional is set on servers with tables whose changes become visible before COMMIT.
 	NonTransactional bool
 	// Skewed is set if the server's clock is too far from ours to tell when its date changes.
 	Skewed bool
@@ -103,7 +103,7 @@ type Relation struct {
 	Key []int
 	// Replaces is set if a plain INSERT or UPDATE can delete other rows, as by ON CONFLICT REPLACE.
 	Replaces bool
-	// NonTransactional is set if changes show before COMMIT.
+	// NonTransactional is set if changes become visible before COMMIT.
 	NonTransactional bool
 	// TimeOfDay is set if a column holds times that the server completes from today's date.
 	TimeOfDay bool

@@ -195,7 +195,7 @@ func (db *database) bypasses(text, reason string) *deps.Plan {
 	return p
 }
 
-func (db *database) reaches(text string, reach invalidate.Reach) *deps.Plan {
+func (db *database) reaches(text string, reach invalidate.Scope) *deps.Plan {
 	db.t.Helper()
 	p := db.plan(text)
 	if p.Reach != reach || p.Bypass == "" {

@@ -36,7 +36,7 @@ type Plan struct {
 	Reads []invalidate.Tag
 
 	// Reach is Nothing if the statement is no write.
-	Reach invalidate.Reach
+	Reach invalidate.Scope
 	// Writes has the whole-table tags of the tables that it may change. Past Tagged, it is not complete.
 	Writes []invalidate.Tag
 	// Elsewhere, with Env.HomeOnly, has the other schemas that it may write.

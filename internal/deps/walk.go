@@ -131,7 +131,7 @@ func (w *walker) bypass(reason bypass.Reason) {
 	}
 }
 
-func (w *walker) reach(r invalidate.Reach) { w.plan.Reach = max(w.plan.Reach, r) }
+func (w *walker) reach(r invalidate.Scope) { w.plan.Reach = max(w.plan.Reach, r) }
 
 func (w *walker) affect(e sql.Effects) {
 	w.plan.Effects |= e

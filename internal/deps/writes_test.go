@@ -189,7 +189,7 @@ func TestTableLeavesOutTriggersAndCascades(t *testing.T) {
 }
 
 func TestBlindPlanAssumesTheWorst(t *testing.T) {
-	for text, want := range map[string]invalidate.Reach{
+	for text, want := range map[string]invalidate.Scope{
 		"SELECT 1":           invalidate.Nothing,
 		"BEGIN":              invalidate.Nothing,
 		"SELECT * FROM item": invalidate.AllRows,
