@@ -130,7 +130,8 @@ func TestWithoutInternalsOnlyAKnownDSNIsCached(t *testing.T) {
 		}
 	}
 	db := prepare(t, sql.OpenDB(testenv.Must(Wrap(testenv.Must(sqlite.NewConnector(":memory:")), cachedsql.Options{}))))
-	if db.read("SELECT n FROM total", 30) || db.read("SELECT n FROM total", 30) {
+	db.read("SELECT n FROM total", 30)
+	if db.read("SELECT n FROM total", 30) {
 		t.Error("a connector whose DSN is not known is cached")
 	}
 }

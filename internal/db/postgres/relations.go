@@ -161,7 +161,7 @@ func (r *relationRow) relation() *catalog.Relation {
 	for _, fk := range r.References {
 		relation.References = append(relation.References, catalog.Reference{
 			Child: fk.Child, Columns: fk.Columns, ChildColumns: fk.ChildColumns,
-			OnDelete: action(fk.OnDelete, sql.Delete), OnUpdate: action(fk.OnUpdate, sql.Update),
+			OnDelete: catalog.Action(keyRules[fk.OnDelete], sql.Delete), OnUpdate: catalog.Action(keyRules[fk.OnUpdate], sql.Update),
 		})
 	}
 	for _, policy := range r.Policies {
@@ -192,16 +192,8 @@ func (r *relationRow) kind(hasTriggers bool) catalog.Kind {
 	return catalog.Remote
 }
 
-// action is what a foreign key's action code does to the child, given what CASCADE would do.
-func action(code string, cascade sql.Op) sql.Op {
-	switch code {
-	case "a", "r": // NO ACTION, RESTRICT
-		return 0
-	case "c":
-		return cascade
-	}
-	return sql.Update // SET NULL, SET DEFAULT
-}
+// keyRules spells out the codes of foreign keys' actions.
+var keyRules = map[string]string{"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
 
 func (c columnRow) column() catalog.Column {
 	column := catalog.Column{Name: c.Name, Computed: c.Generated, Temporal: isTemporal(c.Type)}

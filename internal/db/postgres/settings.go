@@ -31,17 +31,21 @@ var commonPlaceholders = strings.Fields(`
 	ivfflat.probes ivfflat.iterative_scan ivfflat.max_probes`)
 
 // settingsColumn gives a settingsRow as JSON. $1 has the names of placeholders, with spaces between them.
-const settingsColumn = `pg_catalog.json_build_object(
+// Those that belong to a loaded library are not asked for: the server lists all of its settings but the secret ones,
+// and asking for one of those is an error.
+const settingsColumn = `(WITH listed AS (SELECT name, setting, boot_val, context FROM pg_catalog.pg_show_all_settings())
+SELECT pg_catalog.json_build_object(
 	'listed', (SELECT pg_catalog.json_object_agg(name, CASE WHEN changed THEN pg_catalog.current_setting(name) END)
-		FROM pg_catalog.pg_show_all_settings(), pg_catalog.textne(pg_catalog.concat(setting), pg_catalog.concat(boot_val)) changed
+		FROM listed, pg_catalog.textne(pg_catalog.concat(setting), pg_catalog.concat(boot_val)) changed
 		WHERE pg_catalog.textregexeq(context, 'user|backend') AND (changed OR pg_catalog.textlike(name, '%.%'))),
-	'placeholders', (SELECT pg_catalog.json_object_agg(name, pg_catalog.current_setting(name, true))
-		FROM pg_catalog.string_to_table($1, ' ') name),
+	'placeholders', (SELECT pg_catalog.json_object_agg(asked, pg_catalog.current_setting(asked, true))
+		FROM pg_catalog.string_to_table($1, ' ') asked, pg_catalog.substring(asked, '^[^.]*[.]') prefix
+		WHERE NOT EXISTS (SELECT FROM listed WHERE pg_catalog.starts_with(name, prefix))),
 	'defaults', ARRAY(SELECT entry FROM pg_catalog.pg_db_role_setting, pg_catalog.unnest(setconfig) entry
 		WHERE pg_catalog.textregexeq(entry, '^[^=]*[.]')
 			AND (pg_catalog.oideq(setdatabase, 0) OR pg_catalog.oideq(setdatabase, this.oid))
 			AND (pg_catalog.oideq(setrole, 0) OR pg_catalog.nameeq(pg_catalog.pg_get_userbyid(setrole), SESSION_USER))
-		ORDER BY setrole, setdatabase))`
+		ORDER BY setrole, setdatabase)))`
 
 type settingsRow struct {
 	// Listed has the settings that a session can change and that are not at their default. It also has, as nil, those
@@ -62,7 +66,8 @@ type customSettings struct {
 	defaults map[string]string
 }
 
-var dottedName = regexp.MustCompile(`[\pL_][\pL\d_$]*(\.[\pL_][\pL\d_$]*)+`)
+// dottedName matches only ASCII, which is valid in any client encoding.
+var dottedName = regexp.MustCompile(`[A-Za-z_][\w$]*(\.[A-Za-z_][\w$]*)+`)
 
 // ObserveSettings implements [dialect.SettingsObserver]. It takes any dotted name, since one that is not a setting is
 // forgotten at the next Session. The driver also gives it the parameters with which the connection was made.

@@ -65,16 +65,17 @@ func (l *Link) details() (Details, error) {
 // identify says which database the connection is on, and how that is watched.
 func (l *Link) identify(s *dialect.Session, details Details) {
 	s.Private = details.Path == ""
+	id := FileID(details.Path)
 	switch {
 	case l.database != "": // A connection stays on the database that it opened.
 	case s.Private:
 		l.database = fmt.Sprint("private ", serial.Add(1))
-	case details.Moved || FileID(details.Path) == "":
+	case details.Moved || id == "":
 		s.Unsafe = bypass.FileMoved
 		return
 	default:
-		l.place = location{path: details.Path, id: FileID(details.Path), readOnly: details.ReadOnly, open: l.conn.Open}
-		l.database = l.place.id + details.Path
+		l.place = location{path: details.Path, id: id, readOnly: details.ReadOnly, open: l.conn.Open}
+		l.database = id + details.Path
 	}
 	s.Database = l.database
 	if !s.Private {
