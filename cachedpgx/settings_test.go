@@ -4,6 +4,7 @@ import (
 	"database/sql/driver"
 	"testing"
 
+	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
@@ -121,4 +122,21 @@ func TestAnExactVectorSearchDoesNotGetTheApproximateResult(t *testing.T) {
 	user := db.NewUser(t)
 	checkSetting(t, user, "enable_indexscan = off", 60, 40, query, "[0,0]")
 	checkSetting(t, user, "hnsw.ef_search = 50", 50, 40, query, "[0,0]")
+}
+
+func TestAPlaceholderThatAStatementSetsSeparatesEntries(t *testing.T) {
+	db := testenv.PostgreSQL(t).NewDatabase(t)
+	db.Exec(t, "CREATE TABLE item AS SELECT 1 AS id")
+	handle := db.NewUser(t).OpenCached(t)
+	handle.SetMaxOpenConns(1)
+	cache, _ := cachedsql.From(handle)
+	for _, step := range []struct {
+		set  string
+		miss bool
+	}{{"SET diskann.rescore = 1", true}, {"SET diskann.rescore = 2", true}, {"SET diskann.rescore = 1", false}} {
+		testenv.Must(handle.Exec(step.set))
+		misses := cache.Stats().Misses
+		awaitHit(t, handle, 1, "SELECT id FROM item")
+		equal(t, "a miss after "+step.set, cache.Stats().Misses > misses, step.miss)
+	}
 }

@@ -36,6 +36,14 @@ func newWatched(t testing.TB, mode string) watched {
 	return w
 }
 
+// rounds shrinks a stress test under -short.
+func rounds(n int) int {
+	if testing.Short() {
+		return n / 20
+	}
+	return n
+}
+
 func eachMode(t *testing.T, test func(t *testing.T, w watched)) {
 	for _, mode := range []string{"wal", "delete", "persist"} {
 		t.Run(mode, func(t *testing.T) { test(t, newWatched(t, mode)) })
@@ -156,7 +164,7 @@ func TestOverlappingBracketsAreNotReported(t *testing.T) {
 		for range 3 {
 			c := connect(t, w.path+noSync+"&_busy_timeout=10000")
 			writers.Go(func() {
-				for range 100 {
+				for range rounds(100) {
 					done := w.file.Bracket(t.Context(), c.link, false)
 					if err := c.try(increment); err != nil {
 						t.Error(err)
@@ -277,7 +285,7 @@ func TestWatchingNeverMakesAWriteBusy(t *testing.T) {
 				}
 			})
 		}
-		for range 200 {
+		for range rounds(200) {
 			w.bracketed(w.file, false, increment)
 		}
 	})
@@ -311,13 +319,13 @@ func TestCachedValueIsNeverOlderThanAFinishedCommit(t *testing.T) {
 			})
 		}
 		writers.Go(func() {
-			for range 150 {
+			for range rounds(150) {
 				outside(increment)
 				finished.Add(1)
 			}
 		})
 		writers.Go(func() {
-			for range 150 {
+			for range rounds(150) {
 				writing.Add(1)
 				done := w.file.Bracket(ctx, writer.link, false)
 				if err := writer.try(increment); err != nil {
