@@ -1,4 +1,4 @@
-.PHONY: test lint mutants servers
+.PHONY: test lint lint-initialisers mutants servers
 
 # Every test of every module, on real servers, under the race detector.
 test: servers
@@ -7,6 +7,10 @@ test: servers
 lint:
 	scripts/each-module go vet ./...
 	scripts/lint
+
+# Finds side effects in the initialisers of if and switch statements.
+lint-initialisers:
+	go run ./test/lint .
 
 # Puts faults into a copy of the source and expects the tests to fail. MUTANTS may name some.
 mutants: servers
