@@ -72,7 +72,8 @@ func TestBadDSNFailsAsOnThePlainDriver(t *testing.T) {
 	}
 	plain := testenv.Must(sql.Open("pgx", dsn))
 	defer plain.Close()
-	if _, err = connector.Connect(t.Context()); err == nil || err.Error() != plain.Ping().Error() || strings.Contains(err.Error(), "secret") {
+	_, err = connector.Connect(t.Context())
+	if err == nil || err.Error() != plain.Ping().Error() || strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %v, want %v", err, plain.Ping())
 	}
 }

@@ -45,7 +45,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, *addr)
 	interrupted := ctx.Err() != nil
-	if stop(); !interrupted {
+	stop()
+	if !interrupted {
 		log.Fatal(err)
 	}
 }

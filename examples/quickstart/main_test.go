@@ -12,34 +12,32 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 var (
-	rightAnswers = regexp.MustCompile(`(?m)^(\w+ +\S+  customer 64 spent 3293\n){2}write .*\n(\w+ +\S+  customer 1234 spent 50000\n){2}`)
-	wholeStory   = regexp.MustCompile(`(?m)^miss .*\nhit .*\nwrite .*\nmiss .*\nhit .*\n\nStats: 2 hits, 2 misses, 0 bypasses$`)
+	rightAnswers  = regexp.MustCompile(`(?m)^(\w+ +\S+  customer 64 spent 3293\n){2}write .*\n(\w+ +\S+  customer 1234 spent 50000\n){2}`)
+	rightOutcomes = regexp.MustCompile(`(?m)^miss .*\nhit .*\nwrite .*\nmiss .*\nhit .*\n\nStats: 2 hits, 2 misses, 0 bypasses$`)
 )
 
-// tell runs the program until it shows its hits, which a busy machine may cost it. A wrong answer fails at once.
-func tell(t *testing.T, where target) {
+// checkOutput runs the program, and expects right answers and a miss and a hit on each side of the write.
+func checkOutput(t *testing.T, where target) {
 	t.Helper()
-	const attempts = 5
-	var out strings.Builder
-	for range attempts {
-		out.Reset()
+	testenv.NewSavings(t).Check(1, func(int) string {
+		var out strings.Builder
 		if err := run(t.Context(), &out, where); err != nil {
 			t.Fatal(err)
 		}
 		if !rightAnswers.MatchString(out.String()) {
 			t.Fatalf("wrong answers:\n%s", &out)
 		}
-		if wholeStory.MatchString(out.String()) {
-			return
+		if !rightOutcomes.MatchString(out.String()) {
+			return "not a miss and a hit on each side of the write:\n" + out.String()
 		}
-	}
-	t.Fatalf("not a miss and a hit on each side of the write:\n%s", &out)
+		return ""
+	})
 }
 
 func TestNeedsNoServerAndLeavesNoFile(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("TMPDIR", dir)
-	tell(t, target{})
+	checkOutput(t, target{})
 	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
 		t.Errorf("left %v (error %v)", left, err)
 	}
@@ -48,7 +46,7 @@ func TestNeedsNoServerAndLeavesNoFile(t *testing.T) {
 func TestLeavesServersAsTheyWere(t *testing.T) {
 	t.Run("mariadb", func(t *testing.T) {
 		d := testenv.MariaDB(t).NewDatabase(t)
-		tellAndCheckTables(t, d, target{mysql: d.DSN}, "DATABASE()")
+		checkOutputAndTables(t, d, target{mysql: d.DSN}, "DATABASE()")
 	})
 	t.Run("postgres and redis", func(t *testing.T) {
 		d, server := testenv.PostgreSQL(t).NewDatabase(t), testenv.StartRedis(t)
@@ -56,17 +54,17 @@ func TestLeavesServersAsTheyWere(t *testing.T) {
 		if err := client.Set(t.Context(), "mine", 1, 0).Err(); err != nil {
 			t.Fatal(err)
 		}
-		tellAndCheckTables(t, d, target{postgres: d.DSN, redis: server.URL}, "'public'")
+		checkOutputAndTables(t, d, target{postgres: d.DSN, redis: server.URL}, "'public'")
 		if keys, err := client.Keys(t.Context(), "*").Result(); err != nil || strings.Join(keys, " ") != "mine" {
 			t.Errorf("Redis has %q (error %v), want only mine", keys, err)
 		}
 	})
 }
 
-func tellAndCheckTables(t *testing.T, d *testenv.Database, where target, schema string) {
+func checkOutputAndTables(t *testing.T, d *testenv.Database, where target, schema string) {
 	t.Helper()
 	d.Exec(t, "CREATE TABLE orders (id INT)", "INSERT INTO orders VALUES (7)")
-	tell(t, where)
+	checkOutput(t, where)
 	var tables, sum int
 	query := "SELECT COUNT(*), (SELECT SUM(id) FROM orders) FROM information_schema.tables WHERE table_schema = " + schema
 	if err := d.Open(t).QueryRow(query).Scan(&tables, &sum); err != nil || tables != 1 || sum != 7 {

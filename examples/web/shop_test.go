@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -28,6 +29,7 @@ func TestOnlyTheCardOfAChangedRowIsRenderedAgain(t *testing.T) {
 	testenv.Each(t, func(t *testing.T, server *testenv.Server) {
 		t.Parallel()
 		d := server.NewDatabase(t)
+		savings := testenv.NewSavings(t)
 		s, err := openShop(d.Cached, d.DSN)
 		if err != nil {
 			t.Fatal(err)
@@ -41,16 +43,20 @@ func TestOnlyTheCardOfAChangedRowIsRenderedAgain(t *testing.T) {
 			return s.renders.Load() - before
 		}
 
-		// On a busy machine the cache may step aside for a moment. The page must be right regardless.
-		for _, left := range []string{"11 in", "10 in", "9 in", "8 in"} {
+		const stock = 1000 // enough for any number of rounds
+		if err := s.db.Model(&product{ID: 1}).Update("stock", stock).Error; err != nil {
+			t.Fatal(err)
+		}
+		savings.Faults = func() uint64 { return s.cache.Stats().Faults }
+		savings.Check(3, func(sales int) string {
 			eventually(t, "the cards are cached", func() bool { return page("Cup &amp; saucer") == 0 })
 			request(t, s, "POST", "/products/1/buy", http.StatusSeeOther)
-			if page(left) == 1 {
-				request(t, s, "POST", "/products/9/buy", http.StatusConflict)
-				request(t, s, "POST", "/products/teapot/buy", http.StatusNotFound)
-				return
+			if renders := page(fmt.Sprint(stock-sales, " in")); renders != 1 {
+				return fmt.Sprintf("a sale had %d cards rendered again", renders)
 			}
-		}
-		t.Error("each sale had other cards rendered again")
+			return ""
+		})
+		request(t, s, "POST", "/products/9/buy", http.StatusConflict)
+		request(t, s, "POST", "/products/teapot/buy", http.StatusNotFound)
 	})
 }

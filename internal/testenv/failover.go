@@ -25,17 +25,18 @@ func (d *Deployment) StopReplication(shard int) {
 // FailOver kills a shard's primary, and returns once clients can learn that its replica has taken over.
 func (d *Deployment) FailOver(shard int) {
 	d.t.Helper()
-	heir := d.Replicas[shard]
+	promoted := d.Replicas[shard]
 	d.Primaries[shard].Kill()
-	d.Primaries[shard], d.Replicas = heir, slices.Delete(d.Replicas, shard, shard+1)
+	d.Primaries[shard] = promoted
+	d.Replicas = slices.Delete(d.Replicas, shard, shard+1)
 	if d.sentinel != nil {
 		d.await(d.sentinel, "OK", "SENTINEL", "FAILOVER", masterName)
-		d.await(d.sentinel, heir.Port, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", masterName)
+		d.await(d.sentinel, promoted.Port, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", masterName)
 		return
 	}
-	heir.Do("CLUSTER", "FAILOVER", "TAKEOVER")
+	promoted.Do("CLUSTER", "FAILOVER", "TAKEOVER")
 	for _, n := range slices.Concat(d.Primaries, d.Replicas) {
-		d.await(n, heir.Port+"@"+heir.busPort, "CLUSTER", "NODES")
+		d.await(n, promoted.Port+"@"+promoted.busPort, "CLUSTER", "NODES")
 	}
 }
 

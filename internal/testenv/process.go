@@ -58,7 +58,8 @@ func accepts(ctx context.Context, addr string) error {
 
 // start makes the directory, runs the command line that setup returns, if there is one, and launches the server.
 func (p *Process) start(setup, args func() []string) (err error) {
-	if p.Dir, err = os.MkdirTemp(scratchRoot(), "cachedsql-"); err != nil {
+	p.Dir, err = os.MkdirTemp(scratchRoot(), "cachedsql-")
+	if err != nil {
 		return err
 	}
 	defer func() {
@@ -66,11 +67,12 @@ func (p *Process) start(setup, args func() []string) (err error) {
 			p.stop()
 		}
 	}()
-	if p.unwatchDir, err = whenOrphaned(`sleep 2; rm -rf "$1"`, p.Dir); err != nil {
+	p.unwatchDir, err = whenOrphaned(`sleep 2; rm -rf "$1"`, p.Dir)
+	if err != nil {
 		return err
 	}
 	if setup != nil {
-		if err := p.handOver(); err != nil {
+		if err := p.chownDir(); err != nil {
 			return err
 		}
 		line := setup()
@@ -79,14 +81,16 @@ func (p *Process) start(setup, args func() []string) (err error) {
 		}
 	}
 	for range 3 { // another program may take the port first
-		if p.Addr, p.Port, err = freePort(); err != nil {
+		p.Addr, p.Port, err = freePort()
+		if err != nil {
 			return err
 		}
 		p.args = args()
-		if err := p.handOver(); err != nil {
+		if err := p.chownDir(); err != nil {
 			return err
 		}
-		if err = p.launch(); !errors.Is(err, errExited) {
+		err = p.launch()
+		if !errors.Is(err, errExited) {
 			break
 		}
 	}
@@ -114,8 +118,8 @@ func freePort() (addr, port string, err error) {
 	return addr, port, errors.Join(err, l.Close())
 }
 
-// handOver gives the directory to the user that the server runs as.
-func (p *Process) handOver() error {
+// chownDir gives the directory to the user that the server runs as.
+func (p *Process) chownDir() error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
@@ -148,7 +152,8 @@ func (p *Process) launch() error {
 		return err
 	}
 	exited := make(chan struct{})
-	p.pid, p.exited = cmd.Process.Pid, exited
+	p.pid = cmd.Process.Pid
+	p.exited = exited
 	go func() {
 		_ = cmd.Wait() // it only ever ends by a signal or a fault that its log explains
 		close(exited)
@@ -229,7 +234,8 @@ func (p *Process) kill() {
 	if p.unwatch != nil {
 		p.unwatch()
 	}
-	p.exited, p.unwatch = nil, nil
+	p.exited = nil
+	p.unwatch = nil
 }
 
 func (p *Process) stop() {

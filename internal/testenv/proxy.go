@@ -88,7 +88,8 @@ func (p *Proxy) set(f fault) {
 	defer p.mu.Unlock()
 	p.fault = f
 	for _, l := range p.links {
-		if f == cut || l.damaged && f != dropReplies {
+		resumesAfterLoss := l.damaged && f != dropReplies
+		if f == cut || resumesAfterLoss {
 			l.close()
 		}
 	}

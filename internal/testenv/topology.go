@@ -155,7 +155,9 @@ func (d *Deployment) startNode(settings []string, args ...string) *RedisNode {
 	admin := redis.Options{ReadTimeout: time.Minute, DialTimeout: time.Minute}
 	if d.layout.Secure {
 		c := loopbackCertificate(d.t)
-		portSettings, admin.TLSConfig, admin.Password = "port 0\ntls-port %s", c.client, adminPassword
+		portSettings = "port 0\ntls-port %s"
+		admin.TLSConfig = c.client
+		admin.Password = adminPassword
 		settings = append(settings, "tls-cert-file "+c.cert, "tls-key-file "+c.key, "tls-ca-cert-file "+c.cert,
 			"tls-auth-clients no", "tls-replication yes", "tls-cluster yes", "requirepass "+adminPassword)
 	}

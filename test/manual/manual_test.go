@@ -42,7 +42,8 @@ func TestEverySnippetIsInCodeThatCompiles(t *testing.T) {
 		for _, snippet := range snippets.FindAllStringSubmatch(text, -1) {
 			// A blank line stands for code that is left out.
 			for part := range strings.SplitSeq(snippet[1], "\n\n") {
-				if found++; !strings.Contains(code.String(), squeeze(strings.TrimPrefix(part, "import "))) {
+				found++
+				if !strings.Contains(code.String(), squeeze(strings.TrimPrefix(part, "import "))) {
 					t.Errorf("%s has code that is in no Go file:\n%s", page, part)
 				}
 			}

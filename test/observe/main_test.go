@@ -43,16 +43,18 @@ func each(t *testing.T, f func(*testing.T, *testenv.Database)) {
 // An app is a cached handle with its log. It does not poll, so outside writes go unnoticed.
 type app struct {
 	*cachedsql.Cache
-	t   *testing.T
-	d   *testenv.Database
-	db  *sql.DB
-	log testenv.Log
+	t       *testing.T
+	d       *testenv.Database
+	db      *sql.DB
+	log     testenv.Log
+	savings *testenv.Savings
 }
 
 func open(t *testing.T, d *testenv.Database, params ...string) *app {
 	t.Helper()
-	a := &app{t: t, d: d}
+	a := &app{t: t, d: d, savings: testenv.NewSavings(t)}
 	a.db, a.Cache = cachetest.Open(t, d.Cached, d.With(params...), cachedsql.Options{NoPolling: true, Logger: a.log.Logger()})
+	a.savings.Faults = func() uint64 { return a.Stats().Faults }
 	return a
 }
 
@@ -101,5 +103,4 @@ func (a *app) hit(query string, args ...any) (rows string) {
 	return rows
 }
 
-// eventually also repeats scenes that a stall of the machine has spoilt by voiding all entries.
 var eventually = testenv.Within(40 * time.Second)

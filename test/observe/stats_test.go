@@ -49,21 +49,30 @@ func TestHitsCountByTierAndAnotherProcessIsNotBlamedOnUs(t *testing.T) {
 	t.Parallel()
 	d, redis := shop(t, testenv.PostgreSQL(t)), testenv.OnRedis(t)
 	one, two := open(t, d, redis...), open(t, d, redis...)
-	id := 100
-	eventually(t, "an entry is shared", func() bool {
-		id++
-		one.hit(price, id)
-		_, e := two.run(price, id)
-		return e.Outcome == cachedsql.SharedHit
+	const passes = 3
+	two.savings.Faults = func() uint64 { return one.Stats().Faults + two.Stats().Faults }
+	two.hit(price, 100)
+	var sharedHits uint64
+	two.savings.Check(passes, func(round int) string {
+		one.hit(price, 100+round)
+		if _, e := two.run(price, 100+round); e.Outcome != cachedsql.SharedHit {
+			return fmt.Sprintf("the other process's entry gave %+v", e)
+		}
+		sharedHits++
+		return ""
 	})
-	if s := two.Stats(); s.SharedHits != 1 || s.Saved <= 0 {
-		t.Errorf("got %+v", s)
+	if s := two.Stats(); s.SharedHits != sharedHits || s.Saved <= 0 {
+		t.Errorf("after %d shared hits, got %+v", sharedHits, s)
 	}
-	eventually(t, "a miss follows the write", func() bool {
+	two.savings.Check(1, func(int) string {
 		two.hit(price, 1)
 		one.run("UPDATE item SET price = price + 1 WHERE id = 1")
-		two.run(price, 1)
-		return two.Stats().Voided > 0
+		// While the write is still open in this process's view of the log, a read may be a bypass.
+		two.hit(price, 1)
+		if two.Stats().Voided == 0 {
+			return "no miss was put down to the write"
+		}
+		return ""
 	})
 	if s := two.statement(price); s.VoidedBy[""] != s.Voided {
 		t.Errorf("got %+v", s)

@@ -32,7 +32,7 @@ func TestStatusShowsProcessesAndTheirOpenWrites(t *testing.T) {
 			_, err := two.db.Exec("UPDATE item SET price = 2 WHERE id = 1")
 			done <- err
 		}()
-		one.await("the write shows", func(s *cachedsql.Status, problems string) bool {
+		one.await("the write is listed", func(s *cachedsql.Status, problems string) bool {
 			return s.OpenWrites == 1 && s.OldestWrite > 0 && s.Processes == 2 && problems == "" && s.Redis.RoundTrip > 0 && s.Redis.UsedBytes > 0
 		})
 		testenv.Must(0, lock.Rollback())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ import (
 func (a *app) plant(query string, writes ...string) (differences uint64) {
 	a.t.Helper()
 	plain := a.d.Open(a.t)
-	eventually(a.t, "a hit follows the write", func() bool {
+	a.savings.Check(1, func(int) string {
 		a.run("DELETE FROM item")
 		a.run("INSERT INTO item VALUES (1, 7, 100, 'a'), (2, 7, 200, 'b'), (3, 8, 200, 'c'), (4, 8, 300, 'd')")
 		cached := a.hit(query)
@@ -35,7 +36,12 @@ func (a *app) plant(query string, writes ...string) (differences uint64) {
 		differences = a.Stats().Differences - before.Differences
 		// No verdict is reached if the log is slow just then, and the entry is still a hit only if none was.
 		_, again := a.run(query)
-		return e.Outcome == cachedsql.MemoryHit && (differences > 0 || again.Outcome == cachedsql.MemoryHit && a.Stats().Differences == before.Differences)
+		stillCached := again.Outcome == cachedsql.MemoryHit && a.Stats().Differences == before.Differences
+		hasVerdict := differences > 0 || stillCached
+		if e.Outcome != cachedsql.MemoryHit || !hasVerdict {
+			return fmt.Sprintf("%s was a %v and then a %v, with %d differences", query, e.Outcome, again.Outcome, differences)
+		}
+		return ""
 	})
 	return differences
 }

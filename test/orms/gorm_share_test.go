@@ -18,8 +18,8 @@ import (
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
-// A census counts the SELECTs that GORM sends outside transactions: those inside go to a sql.Tx instead.
-type census struct {
+// A countingPool counts the SELECTs that GORM sends outside transactions: those inside go to a sql.Tx instead.
+type countingPool struct {
 	*dbsql.DB
 	cache *cachedsql.Cache
 
@@ -27,17 +27,17 @@ type census struct {
 	texts, bypassed          map[string]bool
 }
 
-func (c *census) QueryContext(ctx context.Context, text string, args ...any) (*dbsql.Rows, error) {
+func (c *countingPool) QueryContext(ctx context.Context, text string, args ...any) (*dbsql.Rows, error) {
 	defer c.count(text, c.cache.Stats())
 	return c.DB.QueryContext(ctx, text, args...)
 }
 
-func (c *census) QueryRowContext(ctx context.Context, text string, args ...any) *dbsql.Row {
+func (c *countingPool) QueryRowContext(ctx context.Context, text string, args ...any) *dbsql.Row {
 	defer c.count(text, c.cache.Stats())
 	return c.DB.QueryRowContext(ctx, text, args...)
 }
 
-func (c *census) count(text string, before cachedsql.Stats) {
+func (c *countingPool) count(text string, before cachedsql.Stats) {
 	after := c.cache.Stats()
 	c.selects++
 	c.texts[text] = true
@@ -57,24 +57,24 @@ func (c *census) count(text string, before cachedsql.Stats) {
 
 func TestNearlyAllOfABlogIsCacheable(t *testing.T) {
 	t.Parallel()
-	const attempts, wantShare = 3, 0.95 // A busy machine may cost hits.
+	const wantShare = 0.95
 	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
-		for range attempts {
+		testenv.NewSavings(t).Check(1, func(int) string {
 			c := runBlog(t, newDatabase(t, s))
 			share := float64(c.cacheable) / float64(c.selects)
 			t.Logf("%d of %d SELECTs cacheable (%.1f%%), %d of them hits, in %d distinct texts; bypassed:\n%s", c.cacheable,
 				c.selects, 100*share, c.hits, len(c.texts), strings.Join(slices.Sorted(maps.Keys(c.bypassed)), "\n"))
-			if share >= wantShare && c.hits > c.selects/3 {
-				return
+			if share < wantShare || c.hits <= c.selects/3 {
+				return fmt.Sprintf("under %.0f%% cacheable, or under a third hits", 100*wantShare)
 			}
-		}
-		t.Errorf("under %.0f%% cacheable, or under a third hits", 100*wantShare)
+			return ""
+		})
 	})
 }
 
 // runBlog has three users each change the blog and then load every page twice. It runs under an account that
 // may only read and write rows, as an application does once it has been migrated.
-func runBlog(t *testing.T, d *testenv.Database) *census {
+func runBlog(t *testing.T, d *testenv.Database) *countingPool {
 	plain := mustGORM(t, d.Family, d.Open(t))
 	createBlog(t, plain)
 	if d.Family != sql.SQLite {
@@ -82,7 +82,7 @@ func runBlog(t *testing.T, d *testenv.Database) *census {
 	}
 	db, err := dbsql.Open(d.Cached, cachedDSN(t, d))
 	must(t, err)
-	c := &census{DB: db, cache: own(t, db), texts: map[string]bool{}, bypassed: map[string]bool{}}
+	c := &countingPool{DB: db, cache: own(t, db), texts: map[string]bool{}, bypassed: map[string]bool{}}
 	p := gormPair{mustGORM(t, d.Family, c), plain, c.cache}
 
 	for id := uint(1); id <= 3; id++ {

@@ -237,9 +237,19 @@ func TestEachRecipeStoresAndReadsWhatTheLibraryDoesWithoutTheCache(t *testing.T)
 				if cache == nil {
 					cache = own(t, cached.db)
 				}
-				hit(t, pair[client]{cached, plain, cache}, func(c client) (string, error) {
+				p := pair[client]{cached, plain, cache}
+				list := func(c client) (string, error) {
 					events, err := c.list()
 					return fmt.Sprint(events), err // The text has each time's zone.
+				}
+				savings := testenv.NewSavings(t)
+				savings.Faults = func() uint64 { return cache.Stats().Faults }
+				savings.Check(5, func(int) string {
+					hit(t, p, list)
+					if _, allHits := agree(t, p, list); !allHits {
+						return "a hit was not followed by another"
+					}
+					return ""
 				})
 			})
 		}

@@ -1,4 +1,4 @@
-// Package outside tests that writes and DDL which go round the driver are noticed, with default settings.
+// Package outside tests that writes and DDL which bypass the driver are noticed, with default settings.
 package outside
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/cachedsql/cachedsql/test/peer"
 )
 
-var strict = flag.Bool("strict", false, "fail if an outside write takes longer to show than the manual says")
+var strict = flag.Bool("strict", false, "fail if an outside write takes longer to become visible than the manual says")
 
 func TestMain(m *testing.M) { peer.Main(m) }
 
@@ -26,35 +26,36 @@ const (
 	otherPrice = "SELECT price FROM item WHERE id = 2"
 )
 
-// A stage is a database with an administrator, who writes round the driver, and a least-privilege account.
-type stage struct {
+// A fixture is a database with an administrator, who makes outside writes, and a least-privilege account.
+type fixture struct {
 	*testing.T
 	admin, user *testenv.Database
 	params      []string
 }
 
-func newStage(t *testing.T, s *testenv.Server, redis bool) *stage {
-	st := &stage{T: t, admin: s.NewDatabase(t), params: []string{"cache_ttl=10m"}}
-	if st.user = st.admin; s.Family != sql.SQLite {
-		st.user = st.admin.NewUser(t)
+func newFixture(t *testing.T, s *testenv.Server, redis bool) *fixture {
+	fx := &fixture{T: t, admin: s.NewDatabase(t), params: []string{"cache_ttl=10m"}}
+	fx.user = fx.admin
+	if s.Family != sql.SQLite {
+		fx.user = fx.admin.NewUser(t)
 	}
-	st.admin.Exec(t,
+	fx.admin.Exec(t,
 		"CREATE TABLE item (id INT PRIMARY KEY, price INT)", "INSERT INTO item VALUES (1, 100), (2, 200), (3, 300)",
 		"CREATE TABLE probe (id INT PRIMARY KEY, n INT)", "INSERT INTO probe VALUES (1, 0)")
 	if redis {
-		st.params = append(st.params, "cache_redis="+testenv.Redis(t).URL, "cache_prefix="+st.admin.Name)
+		fx.params = append(fx.params, "cache_redis="+testenv.Redis(t).URL, "cache_prefix="+fx.admin.Name)
 	}
-	return st
+	return fx
 }
 
-func (st *stage) open(d *testenv.Database, more ...string) *dbsql.DB {
-	return d.OpenCached(st, append(more, st.params...)...)
+func (fx *fixture) open(d *testenv.Database, more ...string) *dbsql.DB {
+	return d.OpenCached(fx, append(more, fx.params...)...)
 }
 
-func (st *stage) exec(db *dbsql.DB, statement string) {
-	st.Helper()
+func (fx *fixture) exec(db *dbsql.DB, statement string) {
+	fx.Helper()
 	if _, err := db.Exec(statement); err != nil {
-		st.Fatalf("%s: %v", statement, err)
+		fx.Fatalf("%s: %v", statement, err)
 	}
 }
 
@@ -69,46 +70,46 @@ func read(db *dbsql.DB, query string) (value string, hit bool) {
 }
 
 // eventually returns how long it waited. It polls slowly, since dozens of scenarios wait at once.
-func (st *stage) eventually(what string, met func() bool) time.Duration {
-	st.Helper()
+func (fx *fixture) eventually(what string, met func() bool) time.Duration {
+	fx.Helper()
 	began := time.Now()
 	for ; !met(); time.Sleep(25 * time.Millisecond) {
 		if time.Since(began) > patience {
-			st.Fatalf("no sign of %s", what)
+			fx.Fatalf("no sign of %s", what)
 		}
 	}
 	return time.Since(began)
 }
 
 // warm reads until there is a hit. Every answer must be right.
-func (st *stage) warm(db *dbsql.DB, query, want string) {
-	st.Helper()
-	st.eventually("a hit", func() bool {
+func (fx *fixture) warm(db *dbsql.DB, query, want string) {
+	fx.Helper()
+	fx.eventually("a hit", func() bool {
 		got, hit := read(db, query)
 		if got != want {
-			st.Fatalf("%s: got %s, want %s", query, got, want)
+			fx.Fatalf("%s: got %s, want %s", query, got, want)
 		}
 		return hit
 	})
 }
 
-// shows waits for a hit, since a read that bypasses the cache has the new value while the old entry stands.
-func (st *stage) shows(db *dbsql.DB, query, want string) time.Duration {
-	st.Helper()
-	return st.eventually(query+" giving "+want, func() bool {
+// awaitValue waits for a hit, since a read that bypasses the cache has the new value while the old entry stands.
+func (fx *fixture) awaitValue(db *dbsql.DB, query, want string) time.Duration {
+	fx.Helper()
+	return fx.eventually(query+" giving "+want, func() bool {
 		got, hit := read(db, query)
 		return got == want && hit
 	})
 }
 
-// polled returns once the marks have been compared since the call, and those of MySQL have settled. It watches
-// outside writes to another table show.
-func (st *stage) polled(db *dbsql.DB) {
-	st.Helper()
+// polled returns once the tables' statistics have been compared since the call, and those of MySQL have settled. It watches
+// outside writes to another table become visible.
+func (fx *fixture) polled(db *dbsql.DB) {
+	fx.Helper()
 	var last string
 	var written time.Time
 	began, changes := time.Now(), -1
-	st.eventually("polls", func() bool {
+	fx.eventually("polls", func() bool {
 		value, hit := read(db, "SELECT n FROM probe WHERE id = 1")
 		if hit && value != last {
 			last, written = value, time.Time{}
@@ -116,7 +117,7 @@ func (st *stage) polled(db *dbsql.DB) {
 		}
 		// One that comes just after a write that reaches all tables is missed.
 		if hit && time.Since(written) > 3*time.Second {
-			st.admin.Exec(st, "UPDATE probe SET n = n + 1")
+			fx.admin.Exec(fx, "UPDATE probe SET n = n + 1")
 			written = time.Now()
 		}
 		return changes >= 2 && time.Since(began) > 2500*time.Millisecond

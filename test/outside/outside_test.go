@@ -13,163 +13,167 @@ import (
 )
 
 var scenarios = map[string]func(*testing.T, *testenv.Server){
-	"update shows":               func(t *testing.T, s *testenv.Server) { updateShows(newStage(t, s, false)) },
-	"update shows with Redis":    func(t *testing.T, s *testenv.Server) { updateShows(newStage(t, s, true)) },
-	"own writes keep row tags":   ownWritesKeepRowTags,
-	"one process polls":          oneProcessPolls,
-	"change outlives its poller": changeOutlivesItsPoller,
-	"lost board voids":           lostBoardVoids,
-	"DDL shows":                  ddlShows,
-	"new trigger is heeded":      newTriggerIsHeeded,
-	"idle and off send nothing":  idleAndOffSendNothing,
+	"update becomes visible":            func(t *testing.T, s *testenv.Server) { updateBecomesVisible(newFixture(t, s, false)) },
+	"update becomes visible with Redis": func(t *testing.T, s *testenv.Server) { updateBecomesVisible(newFixture(t, s, true)) },
+	"own writes keep row tags":          ownWritesKeepRowTags,
+	"one process polls":                 oneProcessPolls,
+	"change outlives its poller":        changeOutlivesItsPoller,
+	"lost poll state invalidates":       lostPollStateInvalidates,
+	"DDL becomes visible":               ddlBecomesVisible,
+	"new trigger is heeded":             newTriggerIsHeeded,
+	"idle and off send nothing":         idleAndOffSendNothing,
 }
 
 // The second update follows the first at once on the same connection: within the same second of UPDATE_TIME, or
 // soon enough that PostgreSQL holds its counts back for as long as it ever does.
-func updateShows(st *stage) {
-	db, console := st.open(st.user), st.admin.Open(st)
+func updateBecomesVisible(fx *fixture) {
+	db, console := fx.open(fx.user), fx.admin.Open(fx)
 	if err := db.Ping(); err != nil {
-		st.Fatal(err)
+		fx.Fatal(err)
 	}
-	st.exec(console, "UPDATE item SET price = 101 WHERE id = 1")
-	st.warm(db, price, "101")
+	fx.exec(console, "UPDATE item SET price = 101 WHERE id = 1")
+	fx.warm(db, price, "101")
 	limit := 3 * time.Second
-	if st.admin.Family == sql.PostgreSQL {
+	if fx.admin.Family == sql.PostgreSQL {
 		limit = 15 * time.Second
 	}
 	for _, want := range []string{"102", "103"} {
-		st.exec(console, "UPDATE item SET price = "+want+" WHERE id = 1")
-		took := st.shows(db, price, want)
-		if st.Logf("shown after %v", took.Round(time.Millisecond)); *strict && took > limit {
-			st.Errorf("the limit is %v", limit)
+		fx.exec(console, "UPDATE item SET price = "+want+" WHERE id = 1")
+		took := fx.awaitValue(db, price, want)
+		fx.Logf("visible after %v", took.Round(time.Millisecond))
+		if *strict && took > limit {
+			fx.Errorf("the limit is %v", limit)
 		}
 	}
 	const count = "SELECT COUNT(*) FROM item"
-	st.warm(db, count, "3")
-	st.admin.Exec(st, "TRUNCATE TABLE item")
-	st.shows(db, count, "0")
+	fx.warm(db, count, "3")
+	fx.admin.Exec(fx, "TRUNCATE TABLE item")
+	fx.awaitValue(db, count, "0")
 }
 
 func ownWritesKeepRowTags(t *testing.T, s *testenv.Server) {
-	st := newStage(t, s, true)
-	st.admin.Exec(t,
+	fx := newFixture(t, s, true)
+	fx.admin.Exec(t,
 		"CREATE TABLE part (id INT PRIMARY KEY, item_id INT, FOREIGN KEY (item_id) REFERENCES item (id) ON DELETE CASCADE)",
 		"INSERT INTO part VALUES (1, 3), (2, 2)")
 	const parts = "SELECT COUNT(*) FROM part"
-	db := st.open(st.admin)
-	st.warm(db, otherPrice, "200")
-	st.warm(db, parts, "2")
-	st.polled(db)
+	savings := testenv.NewSavings(t)
+	db := fx.open(fx.admin)
+	savings.Faults = func() uint64 { return cachetest.Stats(db).Faults }
+	fx.warm(db, otherPrice, "200")
+	fx.warm(db, parts, "2")
+	fx.polled(db)
 
-	// A writer's exit makes PostgreSQL publish its counts. Reads that find Redis slow are bypasses, but a fence
-	// that went unwatched on a busy machine voids all, hence the further attempts.
-	for attempt := range 3 {
-		st.warm(db, otherPrice, "200")
-		writer := peer.Start(t, st.admin.Cached, st.admin.With(st.params...))
-		for _, statement := range []string{fmt.Sprint("UPDATE item SET price = ", attempt, " WHERE id = 1"), "DELETE FROM item WHERE id = 3"} {
+	// A writer's exit makes PostgreSQL publish its counts.
+	savings.Check(1, func(round int) string {
+		fx.warm(db, otherPrice, "200")
+		writer := peer.Start(t, fx.admin.Cached, fx.admin.With(fx.params...))
+		for _, statement := range []string{fmt.Sprint("UPDATE item SET price = ", round, " WHERE id = 1"), "DELETE FROM item WHERE id = 3"} {
 			if result := writer.Exec(statement); result.Err != "" {
 				t.Fatal(result.Err)
 			}
 		}
-		st.warm(db, parts, "1")
+		fx.warm(db, parts, "1")
 		misses := cachetest.Stats(db).Misses
-		st.warm(db, otherPrice, "200")
+		fx.warm(db, otherPrice, "200")
 		lost := cachetest.Stats(db).Misses - misses
 		writer.Close()
 
-		st.polled(db)
+		fx.polled(db)
 		misses = cachetest.Stats(db).Misses
-		st.warm(db, otherPrice, "200")
-		st.warm(db, parts, "1")
-		st.warm(db, price, fmt.Sprint(attempt))
-		if lost += cachetest.Stats(db).Misses - misses; lost == 1 {
-			return
+		fx.warm(db, otherPrice, "200")
+		fx.warm(db, parts, "1")
+		fx.warm(db, price, fmt.Sprint(round))
+		lost += cachetest.Stats(db).Misses - misses
+		if lost != 1 {
+			return fmt.Sprintf("%d entries were lost, want only that of the updated row", lost)
 		}
-	}
-	t.Error("entries of other rows were lost each time")
+		return ""
+	})
 }
 
-// polls counts the reads of marks that have gone through a proxy.
+// polls counts the reads of statistics that have gone through a proxy.
 func polls(p *testenv.Proxy) int {
 	return p.Count("pg_stat_get_tuples_updated") + p.Count("CREATE_TIME")
 }
 
 func oneProcessPolls(t *testing.T, s *testenv.Server) {
-	st := newStage(t, s, true)
+	fx := newFixture(t, s, true)
 	proxies := []*testenv.Proxy{testenv.NewProxy(t, s.Addr), testenv.NewProxy(t, s.Addr)}
-	handles := []*dbsql.DB{st.open(st.user.At(proxies[0].Addr)), st.open(st.user.At(proxies[1].Addr))}
-	st.warm(handles[0], price, "100")
-	st.warm(handles[1], price, "100")
-	st.polled(handles[0])
+	handles := []*dbsql.DB{fx.open(fx.user.At(proxies[0].Addr)), fx.open(fx.user.At(proxies[1].Addr))}
+	fx.warm(handles[0], price, "100")
+	fx.warm(handles[1], price, "100")
+	fx.polled(handles[0])
 
 	// Only the first handle has ever read the probe, and a stall can hand the turn over.
 	poller := -1
-	st.eventually("polls by one handle alone", func() bool {
+	fx.eventually("polls by one handle alone", func() bool {
 		first, second := polls(proxies[0]), polls(proxies[1])
-		st.polled(handles[0])
+		fx.polled(handles[0])
 		first, second = polls(proxies[0])-first, polls(proxies[1])-second
-		if poller = 0; second > 0 {
+		poller = 0
+		if second > 0 {
 			poller = 1
 		}
 		return (first == 0) != (second == 0)
 	})
 
 	survivor := handles[1-poller]
-	st.warm(survivor, price, "100")
+	fx.warm(survivor, price, "100")
 	proxies[poller].Cut()
-	st.admin.Exec(t, "UPDATE item SET price = 101 WHERE id = 1")
-	st.shows(survivor, price, "101")
+	fx.admin.Exec(t, "UPDATE item SET price = 101 WHERE id = 1")
+	fx.awaitValue(survivor, price, "101")
 }
 
 func changeOutlivesItsPoller(t *testing.T, s *testenv.Server) {
-	st := newStage(t, s, true)
+	fx := newFixture(t, s, true)
 	// This keeps the fence watched, and so the shared entry valid, while nobody polls.
-	st.warm(st.open(st.user, "cache_no_polling=true"), otherPrice, "200")
-	first := st.open(st.user)
-	st.warm(first, price, "100")
-	st.polled(first)
-	st.warm(first, price, "100")
+	fx.warm(fx.open(fx.user, "cache_no_polling=true"), otherPrice, "200")
+	first := fx.open(fx.user)
+	fx.warm(first, price, "100")
+	fx.polled(first)
+	fx.warm(first, price, "100")
 	if err := first.Close(); err != nil {
 		t.Fatal(err)
 	}
-	st.admin.Exec(t, "UPDATE item SET price = 101 WHERE id = 1")
-	st.shows(st.open(st.user), price, "101")
+	fx.admin.Exec(t, "UPDATE item SET price = 101 WHERE id = 1")
+	fx.awaitValue(fx.open(fx.user), price, "101")
 }
 
-func lostBoardVoids(t *testing.T, s *testenv.Server) {
-	st := newStage(t, s, true)
-	db, client := st.open(st.user), testenv.Redis(t).Client(t)
-	st.warm(db, price, "100")
-	st.polled(db)
-	st.warm(db, price, "100")
-	keys := client.Keys(t.Context(), st.admin.Name+":poll:*").Val()
+func lostPollStateInvalidates(t *testing.T, s *testenv.Server) {
+	fx := newFixture(t, s, true)
+	db, client := fx.open(fx.user), testenv.Redis(t).Client(t)
+	fx.warm(db, price, "100")
+	fx.polled(db)
+	fx.warm(db, price, "100")
+	keys := client.Keys(t.Context(), fx.admin.Name+":poll:*").Val()
 	if len(keys) != 1 || client.TTL(t.Context(), keys[0]).Val() <= 0 {
 		t.Fatalf("want one key that expires, got %v", keys)
 	}
-	st.admin.Exec(t, "UPDATE item SET price = 101 WHERE id = 1")
+	fx.admin.Exec(t, "UPDATE item SET price = 101 WHERE id = 1")
 	client.Set(t.Context(), keys[0], "not a hash", time.Hour)
-	st.shows(db, price, "101")
+	fx.awaitValue(db, price, "101")
 }
 
-func ddlShows(t *testing.T, s *testenv.Server) {
-	st := newStage(t, s, false)
-	st.admin.Exec(t, "CREATE VIEW dear AS SELECT id FROM item WHERE price > 250")
+func ddlBecomesVisible(t *testing.T, s *testenv.Server) {
+	fx := newFixture(t, s, false)
+	fx.admin.Exec(t, "CREATE VIEW dear AS SELECT id FROM item WHERE price > 250")
 	revoke := "REVOKE SELECT ON item FROM "
 	if s.Family == sql.MySQL {
-		st.admin.Exec(t, "GRANT SHOW VIEW ON "+st.admin.Name+".* TO "+st.user.User)
-		revoke = "REVOKE SELECT ON " + st.admin.Name + ".* FROM "
+		fx.admin.Exec(t, "GRANT SHOW VIEW ON "+fx.admin.Name+".* TO "+fx.user.User)
+		revoke = "REVOKE SELECT ON " + fx.admin.Name + ".* FROM "
 	}
 	const dear = "SELECT COUNT(*) FROM dear"
-	db := st.open(st.user)
+	db := fx.open(fx.user)
 	db.SetMaxIdleConns(0) // MySQL applies a new grant to new connections only.
-	st.warm(db, dear, "1")
-	st.polled(db)
-	st.warm(db, dear, "1")
-	st.admin.Exec(t, "CREATE OR REPLACE VIEW dear AS SELECT id FROM item WHERE price > 150")
-	st.shows(db, dear, "2")
-	st.warm(db, price, "100")
-	st.admin.Exec(t, revoke+st.user.User)
-	st.eventually("the lost privilege", func() bool {
+	fx.warm(db, dear, "1")
+	fx.polled(db)
+	fx.warm(db, dear, "1")
+	fx.admin.Exec(t, "CREATE OR REPLACE VIEW dear AS SELECT id FROM item WHERE price > 150")
+	fx.awaitValue(db, dear, "2")
+	fx.warm(db, price, "100")
+	fx.admin.Exec(t, revoke+fx.user.User)
+	fx.eventually("the lost privilege", func() bool {
 		got, _ := read(db, price)
 		return got == "error"
 	})
@@ -177,21 +181,21 @@ func ddlShows(t *testing.T, s *testenv.Server) {
 
 // The application writes both tables all the time, so only the trigger's definition can give it away.
 func newTriggerIsHeeded(t *testing.T, s *testenv.Server) {
-	st := newStage(t, s, false)
-	db := st.open(st.admin)
+	fx := newFixture(t, s, false)
+	db := fx.open(fx.admin)
 	write := func() {
-		st.exec(db, "UPDATE probe SET n = n + 1 WHERE id = 1")
-		st.exec(db, "UPDATE item SET price = price + 1 WHERE id = 2")
+		fx.exec(db, "UPDATE probe SET n = n + 1 WHERE id = 1")
+		fx.exec(db, "UPDATE item SET price = price + 1 WHERE id = 2")
 	}
 	write()
-	st.warm(db, price, "100")
+	fx.warm(db, price, "100")
 	const body = "UPDATE item SET price = 7 WHERE id = 1"
 	if s.Family == sql.MySQL {
-		st.admin.Exec(t, "CREATE TRIGGER cut AFTER UPDATE ON probe FOR EACH ROW "+body)
+		fx.admin.Exec(t, "CREATE TRIGGER cut AFTER UPDATE ON probe FOR EACH ROW "+body)
 	} else {
-		st.admin.Exec(t, "CREATE RULE cut AS ON UPDATE TO probe DO ALSO "+body)
+		fx.admin.Exec(t, "CREATE RULE cut AS ON UPDATE TO probe DO ALSO "+body)
 	}
-	took := st.eventually("the trigger's write", func() bool {
+	took := fx.eventually("the trigger's write", func() bool {
 		write()
 		time.Sleep(200 * time.Millisecond) // Faster writes would stop the caching of the table.
 		got, _ := read(db, price)
@@ -203,27 +207,27 @@ func newTriggerIsHeeded(t *testing.T, s *testenv.Server) {
 }
 
 func idleAndOffSendNothing(t *testing.T, s *testenv.Server) {
-	st := newStage(t, s, true)
+	fx := newFixture(t, s, true)
 	idle, off := testenv.NewProxy(t, s.Addr), testenv.NewProxy(t, s.Addr)
-	st.warm(st.open(st.user.At(off.Addr), "cache_no_polling=true"), price, "100")
-	st.warm(st.open(st.user.At(idle.Addr)), "SELECT /* @cache-ttl 1 */ price FROM item WHERE id = 2", "200")
-	clock := st.open(st.admin)
-	st.polled(clock)
+	fx.warm(fx.open(fx.user.At(off.Addr), "cache_no_polling=true"), price, "100")
+	fx.warm(fx.open(fx.user.At(idle.Addr)), "SELECT /* @cache-ttl 1 */ price FROM item WHERE id = 2", "200")
+	clock := fx.open(fx.admin)
+	fx.polled(clock)
 	before := polls(idle)
-	st.polled(clock)
+	fx.polled(clock)
 	if after := polls(idle); before == 0 || after != before || polls(off) != 0 {
 		t.Errorf("the idle handle went from %d polls to %d, and the one without polling made %d", before, after, polls(off))
 	}
 }
 
 func TestSQLiteShowsOutsideChangesAtTheNextRead(t *testing.T) {
-	st := newStage(t, testenv.SQLite(t), false)
-	db := st.open(st.admin)
-	st.warm(db, price, "100")
-	st.admin.Exec(t, "UPDATE item SET price = 101 WHERE id = 1")
-	st.warm(db, price, "101")
-	st.admin.Exec(t, "DROP TABLE item", "CREATE VIEW item AS SELECT id, n AS price FROM probe")
-	st.warm(db, price, "0")
-	st.exec(db, "UPDATE probe SET n = 5")
-	st.warm(db, price, "5")
+	fx := newFixture(t, testenv.SQLite(t), false)
+	db := fx.open(fx.admin)
+	fx.warm(db, price, "100")
+	fx.admin.Exec(t, "UPDATE item SET price = 101 WHERE id = 1")
+	fx.warm(db, price, "101")
+	fx.admin.Exec(t, "DROP TABLE item", "CREATE VIEW item AS SELECT id, n AS price FROM probe")
+	fx.warm(db, price, "0")
+	fx.exec(db, "UPDATE probe SET n = 5")
+	fx.warm(db, price, "5")
 }

@@ -40,7 +40,8 @@ func serve(driver, dsn string) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &service{session: NewSession(db), closing: ctx}
 	server := rpc.NewServer()
-	if err = server.RegisterName("Peer", s); err == nil {
+	err = server.RegisterName("Peer", s)
+	if err == nil {
 		server.ServeConn(pipes{os.Stdin, os.Stdout})
 	}
 	cancel()

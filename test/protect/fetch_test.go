@@ -65,7 +65,7 @@ func TestFragmentFollowsItsRowHoweverThatWasRead(t *testing.T) {
 			a.query("/* @cache-max-rows 1 */ SELECT v FROM item WHERE id IN (5, 200) ORDER BY id"),
 		} {
 			id, key := i+1, fmt.Sprint("outer ", i)
-			a.attempt(func(n int) string {
+			a.measure(3, func(n int) string {
 				a.store(ctx, key, build, 10*id)
 				writer.update(100, n)
 				return unless(!a.fetch(ctx, key, build, 10*id) || s.gate == nil, "a write to another row dropped %s", key)
@@ -79,7 +79,7 @@ func TestFragmentFollowsItsRowHoweverThatWasRead(t *testing.T) {
 func TestFragmentIsSharedAndDroppedByAnotherProcess(t *testing.T) {
 	a := onPostgreSQL(t).open(cachedsql.Options{})
 	other, writer := a.open(cachedsql.Options{}), a.start()
-	a.attempt(func(id int) string {
+	a.measure(3, func(id int) string {
 		key := fmt.Sprint(id)
 		a.store(t.Context(), key, a.query(item(id)), 10*id)
 		built := other.fetch(t.Context(), key, other.query(item(id)), 10*id)
@@ -95,7 +95,8 @@ func TestFragmentIsSharedAndDroppedByAnotherProcess(t *testing.T) {
 func TestFragmentOfAnUnhintedQueryFollowsItsRow(t *testing.T) {
 	a := onSQLite(t).open(cachedsql.Options{Mode: cachedsql.ModeHinted})
 	a.store(t.Context(), "k", a.query(item(1)), 10)
-	if a.update(2, 1); a.fetch(t.Context(), "k", a.query(item(1)), 10) {
+	a.update(2, 1)
+	if a.fetch(t.Context(), "k", a.query(item(1)), 10) {
 		t.Error("a write to another row dropped it")
 	}
 	a.update(1, 11)
@@ -130,11 +131,13 @@ func TestFragmentIsNotStoredIfItsSourcesCannotBeFollowed(t *testing.T) {
 			return v, a.db.QueryRowContext(ctx, "SELECT v FROM item WHERE id = 1 AND date(?) IS NOT NULL", "now").Scan(&v)
 		},
 	} {
-		if a.fetch(t.Context(), name, build, 10); a.Exists(t.Context(), name) {
+		a.fetch(t.Context(), name, build, 10)
+		if a.Exists(t.Context(), name) {
 			t.Errorf("%s: stored", name)
 		}
 	}
-	if a.fetch(t.Context(), "plain", a.query(item(1)), 10); !a.Exists(t.Context(), "plain") {
+	a.fetch(t.Context(), "plain", a.query(item(1)), 10)
+	if !a.Exists(t.Context(), "plain") {
 		t.Error("nothing is stored at all")
 	}
 }
@@ -164,7 +167,7 @@ func TestNothingBuiltFromUncommittedOrSnapshotRowsIsStored(t *testing.T) {
 	})
 }
 
-func TestWriteDuringABuildVoidsTheValue(t *testing.T) {
+func TestWriteDuringABuildInvalidatesTheValue(t *testing.T) {
 	a := onSQLite(t).open(cachedsql.Options{})
 	for name, change := range map[string]func(){
 		"write":  func() { a.update(1, 10) },
@@ -180,11 +183,11 @@ func TestWriteDuringABuildVoidsTheValue(t *testing.T) {
 
 func TestFragmentBuiltJustAfterAWriteIsStored(t *testing.T) {
 	a := onPostgreSQL(t).open(cachedsql.Options{})
-	a.attempt(func(id int) (shortfall string) {
+	a.measure(1, func(id int) (shortfall string) {
 		for v := range 5 {
 			a.update(id, v)
 			a.fetch(t.Context(), fmt.Sprint(id, v), a.query(item(id)), v)
-			shortfall += unless(a.Exists(t.Context(), fmt.Sprint(id, v)), "void from the start. ")
+			shortfall += unless(a.Exists(t.Context(), fmt.Sprint(id, v)), "invalid from the start. ")
 		}
 		return shortfall
 	})
@@ -216,7 +219,7 @@ func TestFragmentsKeepToTheirScopeUserAndSession(t *testing.T) {
 func TestOneOfManyCallersBuildsEvenAmongCheapFragments(t *testing.T) {
 	a := onPostgreSQL(t).open(cachedsql.Options{})
 	apps := []*app{a, a.open(cachedsql.Options{}), a.open(cachedsql.Options{})}
-	a.attempt(func(id int) string {
+	a.measure(1, func(id int) string {
 		for i := range 60 {
 			apps[i%3].fetch(t.Context(), fmt.Sprint("cheap", id, i), func(context.Context) (int, error) { return i, nil }, i)
 		}
@@ -258,7 +261,7 @@ func TestPanicInABuildReachesOnlyItsCaller(t *testing.T) {
 		}
 		return a.Stats().Faults > 2
 	})
-	a.until("a later reload shows", func() bool { v, _ := a.nested("k", a.query(item(1)))(ctx); return v == 11 })
+	a.until("a later reload is visible", func() bool { v, _ := a.nested("k", a.query(item(1)))(ctx); return v == 11 })
 }
 
 func TestCallersOfAFragmentThatIsNeverStoredDoNotQueue(t *testing.T) {

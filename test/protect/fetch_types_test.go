@@ -52,7 +52,8 @@ func TestFetchKeepsDynamicTypesOnEveryPath(t *testing.T) {
 		}
 		return ok
 	})
-	if fetchExactly(ctx, a, "large", document(5000)); a.Exists(ctx, "large") {
+	fetchExactly(ctx, a, "large", document(5000))
+	if a.Exists(ctx, "large") {
 		t.Error("too large a value was stored")
 	}
 	fetchExactly(cachedsql.WithoutCache(ctx), a, "small", document(0))

@@ -11,14 +11,14 @@ import (
 
 const gateMark = "/* gate */"
 
-// A gate is a proxy that counts the queries with its mark, and holds back their replies. To the client that is a
+// A gate is a proxy that counts the queries that have gateMark in them, and holds back their replies. To the client that is a
 // slow query which read its rows at the start.
 type gate struct {
 	addr string
 	// runs counts the queries that the database has answered, and holding those whose replies are still here.
 	runs, holding atomic.Int64
 	delay         atomic.Int64
-	// next, if it is set, decides the fate of the next reply.
+	// next, if it is set, says whether to deliver the next reply.
 	next atomic.Pointer[chan bool]
 	over chan struct{}
 }
@@ -74,16 +74,16 @@ func relay(from, to net.Conn, pass func([]byte) bool) {
 }
 
 func (g *gate) hold() (deliver bool) {
-	fate := g.next.Swap(nil)
+	decision := g.next.Swap(nil)
 	g.runs.Add(1)
 	g.holding.Add(1)
 	defer g.holding.Add(-1)
-	if fate == nil {
+	if decision == nil {
 		time.Sleep(time.Duration(g.delay.Load()))
 		return true
 	}
 	select {
-	case deliver = <-*fate:
+	case deliver = <-*decision:
 	case <-g.over:
 	}
 	return deliver
@@ -94,12 +94,12 @@ func (g *gate) slow() { g.delay.Store(int64(slowQuery)) }
 // catch holds the reply to the query that cause sends, until end delivers it or breaks its connection.
 func (s *site) catch(cause func()) (end func(deliver bool)) {
 	s.Helper()
-	fate := make(chan bool, 1)
-	s.gate.next.Store(&fate)
+	decision := make(chan bool, 1)
+	s.gate.next.Store(&decision)
 	before := s.gate.runs.Load()
 	cause()
 	s.until("the database has answered", func() bool { return s.gate.runs.Load() > before })
-	return func(deliver bool) { fate <- deliver }
+	return func(deliver bool) { decision <- deliver }
 }
 
 // runs returns how many queries the database runs during do.

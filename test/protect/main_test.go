@@ -34,21 +34,24 @@ const (
 // A site is a database with the table item, whose row n starts with the value 10n, and what its processes share.
 type site struct {
 	*testing.T
-	direct *testenv.Database
+	direct  *testenv.Database
+	savings *testenv.Savings
 	// gate and redisURL are unset for SQLite.
 	gate             *gate
 	redisURL, prefix string
 }
 
 func newSite(t *testing.T, server *testenv.Server) *site {
-	s := &site{T: t, direct: server.NewDatabase(t), prefix: rand.Text()}
+	s := &site{T: t, direct: server.NewDatabase(t), prefix: rand.Text(), savings: testenv.NewSavings(t)}
+	s.savings.Faults = func() uint64 { return 0 }
 	rows := make([]string, items)
 	for i := range rows {
 		rows[i] = fmt.Sprintf("(%d, %d)", i+1, 10*(i+1))
 	}
 	s.direct.Exec(t, "CREATE TABLE item (id integer PRIMARY KEY, v integer)", "INSERT INTO item VALUES "+strings.Join(rows, ","))
 	if s.direct.Addr != "" {
-		s.gate, s.redisURL = newGate(t, s.direct.Addr), testenv.Redis(t).URL
+		s.gate = newGate(t, s.direct.Addr)
+		s.redisURL = testenv.Redis(t).URL
 	}
 	return s
 }
@@ -88,6 +91,7 @@ func (s *site) open(opts cachedsql.Options) *app {
 	s.Helper()
 	a := &app{site: s}
 	a.db, a.Cache = cachetest.Open(s, s.direct.Cached, s.dsn(), opts)
+	s.countFaults(a.Stats)
 	s.until("the handle caches", func() bool { return isHit(a.read(cachedsql.WithTTL(s.Context(), time.Minute), warmUp, 10*items)) })
 	return a
 }
@@ -108,7 +112,7 @@ func (s *site) caching(peers ...*peer.Peer) {
 
 var warmUp = fmt.Sprint("SELECT v AS warm FROM item WHERE id = ", items)
 
-// item is the query of one value. The gate sees it.
+// item is the query of one value. It has the comment that the gate looks for.
 func item(id int) string { return fmt.Sprint("SELECT ", gateMark, " v FROM item WHERE id = ", id) }
 
 func (a *app) value(ctx context.Context, query string) (v int, err error) {
@@ -152,21 +156,16 @@ func (s *site) until(what string, holds func() bool) {
 	testenv.Within(30*time.Second)(s, what, holds)
 }
 
-// attempt repeats a check of how much the cache saves, each time with another item: on a busy machine the cache
-// rightly goes to the database when Redis is slow. A wrong result fails the test at once.
-func (s *site) attempt(check func(id int) (shortfall string)) {
+// measure checks how much the cache saves, as [testenv.Savings.Check] does. Each round gets an item of its own.
+func (s *site) measure(passes int, round func(id int) (shortfall string)) {
 	s.Helper()
-	for id, deadline := 1, time.Now().Add(40*time.Second); ; id++ {
-		shortfall := check(id)
-		if shortfall == "" {
-			return
-		}
-		if s.Failed() || id == items/2 || time.Now().After(deadline) {
-			s.Fatal(shortfall)
-		}
-		s.Log("again:", shortfall)
-		time.Sleep(50 * time.Millisecond)
-	}
+	s.savings.Check(passes, round)
+}
+
+// countFaults adds a handle's or a process's faults to the evidence that Redis was late. It must last as long as the test.
+func (s *site) countFaults(stats func() cachedsql.Stats) {
+	others := s.savings.Faults
+	s.savings.Faults = func() uint64 { return others() + stats().Faults }
 }
 
 // unless describes a shortfall, or returns nothing if there is none.

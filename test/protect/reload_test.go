@@ -26,7 +26,7 @@ func TestHotQueryIsReloadedByOneProcessWhileCallersGoOn(t *testing.T) {
 	s := onPostgreSQL(t)
 	apps := []*app{s.open(cachedsql.Options{TTL: ttl}), s.open(cachedsql.Options{TTL: ttl}), s.open(cachedsql.Options{TTL: ttl})}
 	s.gate.slow()
-	s.attempt(func(id int) string {
+	s.measure(1, func(id int) string {
 		apps[0].read(t.Context(), item(id), 10*id)
 		var mu sync.Mutex
 		var slowest time.Duration
@@ -86,7 +86,7 @@ func TestStaleResultIsServedOnlyWithTheHintWhileOneWorkerReloads(t *testing.T) {
 			t.Errorf("%d more reloads", runs)
 		}
 		end(true)
-		a.until("the reload shows", func() bool { v, _ := a.value(ctx, query); return v == 1 })
+		a.until("the reload is visible", func() bool { v, _ := a.value(ctx, query); return v == 1 })
 	}
 	if reloads := a.Stats().Reloads; reloads < 2 {
 		t.Errorf("%d reloads", reloads)
@@ -123,7 +123,8 @@ func TestTransactionSeesItsOwnWriteDespiteTheHint(t *testing.T) {
 	a.ok(err)
 	_, err = tx.Exec("UPDATE item SET v = 11 WHERE id = 1")
 	var v int
-	if err = errors.Join(err, tx.QueryRow(staleItem(1)).Scan(&v), tx.Rollback()); err != nil || v != 11 {
+	err = errors.Join(err, tx.QueryRow(staleItem(1)).Scan(&v), tx.Rollback())
+	if err != nil || v != 11 {
 		t.Errorf("got %d, %v", v, err)
 	}
 }
@@ -139,7 +140,7 @@ func TestStaleResultsFollowTheDatabaseWhileRedisIsDown(t *testing.T) {
 	a.update(1, 11)
 	a.read(t.Context(), item(1), 11)
 	before := a.Stats()
-	a.until("the reload shows", func() bool { v, _ := a.value(t.Context(), staleItem(1)); return v == 11 })
+	a.until("the reload is visible", func() bool { v, _ := a.value(t.Context(), staleItem(1)); return v == 11 })
 	if after := a.Stats(); after.Misses+after.Bypasses != before.Misses+before.Bypasses {
 		t.Errorf("a caller went to the database: %+v", after)
 	}
@@ -173,7 +174,7 @@ func TestStaleResultsOutlastTheDatabaseForAsLongAsAllowed(t *testing.T) {
 
 	a.direct.Exec(t, "UPDATE item SET v = 11 WHERE id = 1")
 	link.Heal()
-	a.until("the reload shows", func() bool { v, _ := a.value(t.Context(), staleItem(1)); return v == 11 })
+	a.until("the reload is visible", func() bool { v, _ := a.value(t.Context(), staleItem(1)); return v == 11 })
 }
 
 func TestReloadUsesItsOwnCopyOfTheArguments(t *testing.T) {
@@ -190,7 +191,7 @@ func TestReloadUsesItsOwnCopyOfTheArguments(t *testing.T) {
 	}
 	a.until("the query is a hit", func() bool { return a.runs(func() { read() }) == 0 })
 	a.update(1, 11)
-	a.until("the reload shows", func() bool { return read() == 11 })
+	a.until("the reload is visible", func() bool { return read() == 11 })
 	if a.Stats().Reloads == 0 {
 		t.Error("there was no reload")
 	}

@@ -41,8 +41,11 @@ func TestThousandCallersInFourProcessesRunAColdQueryOnce(t *testing.T) {
 		}
 		s := newSite(t, server(t))
 		peers := []*peer.Peer{s.start(), s.start(), s.start(), s.start()}
+		for _, p := range peers {
+			s.countFaults(p.Stats)
+		}
 		s.gate.slow()
-		s.attempt(func(id int) string {
+		s.measure(1, func(id int) string {
 			s.caching(peers...)
 			began := time.Now()
 			runs := s.runs(func() {
@@ -61,8 +64,11 @@ func TestThousandCallersInFourProcessesRunAColdQueryOnce(t *testing.T) {
 func TestOthersFinishWhenTheFillingProcessIsKilled(t *testing.T) {
 	s := newSite(t, testenv.MariaDB(t))
 	rest := []*peer.Peer{s.start(), s.start(), s.start()}
+	for _, p := range rest {
+		s.countFaults(p.Stats)
+	}
 	s.gate.slow()
-	s.attempt(func(id int) string {
+	s.measure(1, func(id int) string {
 		filler := s.start()
 		s.caching(rest...)
 		end := s.catch(func() { crowd(10, func(int) { filler.Query(item(id)) }) })
@@ -82,7 +88,7 @@ func TestOneWaiterTakesOverFromALeaderThatLeaves(t *testing.T) {
 	for _, cancelled := range []bool{true, false} {
 		t.Run(map[bool]string{true: "cancelled", false: "disconnected"}[cancelled], func(t *testing.T) {
 			a := onPostgreSQL(t).open(cachedsql.Options{})
-			a.attempt(func(id int) string {
+			a.measure(3, func(id int) string {
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
 				failure := make(chan error)
@@ -121,7 +127,7 @@ func TestEveryCallerOfAFailingQueryGetsTheDatabasesError(t *testing.T) {
 func TestWaiterLeavesWhenItsOwnContextEnds(t *testing.T) {
 	a := onPostgreSQL(t).open(cachedsql.Options{})
 	other := a.open(cachedsql.Options{})
-	a.attempt(func(id int) (shortfall string) {
+	a.measure(3, func(id int) (shortfall string) {
 		var wait func()
 		end := a.catch(func() { wait = crowd(1, func(int) { a.read(t.Context(), item(id), 10*id) }) })
 		defer wait()
@@ -140,7 +146,7 @@ func TestWaitersNeverGetRowsFromBeforeACompletedWrite(t *testing.T) {
 	a := onPostgreSQL(t).open(cachedsql.Options{})
 	other := a.open(cachedsql.Options{})
 	a.gate.slow()
-	a.attempt(func(id int) string {
+	a.measure(3, func(id int) string {
 		var leader func()
 		end := a.catch(func() { leader = crowd(1, func(int) { a.read(t.Context(), item(id), 10*id) }) })
 		other.update(id, 1)
@@ -155,10 +161,10 @@ func TestWaitersNeverGetRowsFromBeforeACompletedWrite(t *testing.T) {
 	})
 }
 
-func TestCallersStillCoalesceWhileWritesVoidEveryResult(t *testing.T) {
+func TestCallersStillCoalesceWhileWritesInvalidateEveryResult(t *testing.T) {
 	a := onPostgreSQL(t).open(cachedsql.Options{})
 	a.gate.slow()
-	a.attempt(func(id int) string {
+	a.measure(1, func(id int) string {
 		var written atomic.Int64
 		written.Store(int64(10 * id))
 		ctx, cancel := context.WithCancel(t.Context())
@@ -183,7 +189,7 @@ func TestCallersStillCoalesceWhileWritesVoidEveryResult(t *testing.T) {
 
 func TestCallerInATransactionDoesNotWait(t *testing.T) {
 	a := onPostgreSQL(t).open(cachedsql.Options{})
-	a.attempt(func(id int) string {
+	a.measure(3, func(id int) string {
 		tx, err := a.db.Begin()
 		a.ok(err)
 		var leader func()

@@ -39,7 +39,7 @@ func (s *spy) Add(ctx context.Context, key string, value []byte, ttl time.Durati
 func TestNewProcessServesAWarmWorkingSetFromTheSharedTier(t *testing.T) {
 	s := onPostgreSQL(t)
 	old := s.open(cachedsql.Options{})
-	s.attempt(func(int) string {
+	s.measure(1, func(int) string {
 		for id := 1; id <= items; id++ {
 			old.read(cachedsql.WithRefresh(t.Context()), item(id), 10*id)
 		}
@@ -69,7 +69,7 @@ func TestEntriesAndLocksWorkInCompressedMemcached(t *testing.T) {
 	opts := cachedsql.Options{Store: compressed.Store(entries), MemoryBytes: -1}
 	apps := []*app{s.open(opts), s.open(opts)}
 	s.gate.slow()
-	s.attempt(func(id int) string {
+	s.measure(3, func(id int) string {
 		large := strings.Replace(item(id), " v ", " repeat('0', 20000) || v ", 1)
 		runs := s.runs(func() { crowd(10, func(i int) { apps[i%2].read(t.Context(), large, 10*id) })() })
 		apps[0].update(id, 1)
@@ -120,7 +120,7 @@ func TestNodeIsKilledUnderLoadAndReturnsWithItsOldData(t *testing.T) {
 }
 
 func loseANode(s *site, withGutter bool) {
-	// Entries outlast the outage, so those that the node brings back are void but not expired.
+	// Entries outlast the outage, so those that the node brings back are invalid but not expired.
 	phase, ttl := 1500*time.Millisecond, 3*time.Second
 	if *full {
 		phase, ttl = 6*time.Second, 12*time.Second
@@ -155,7 +155,7 @@ func loseANode(s *site, withGutter bool) {
 		return 100 * float64(moreRuns-runs) / float64(more-all)
 	}
 
-	s.attempt(func(int) string {
+	s.measure(1, func(int) string {
 		normal := load(phase)
 		s.ok(victim.Client(s).Save(s.Context()).Err())
 		victim.Kill()
@@ -166,7 +166,8 @@ func loseANode(s *site, withGutter bool) {
 		back := load(phase)
 		s.Logf("queries for 100 reads: %.1f normally, %.1f with the node down, %.1f once it is back with %d old entries; %d in the gutter; %d reads",
 			normal, down, back, old, spare, reads.Load())
-		return unless(old > 0 && (!withGutter || spare > 0 && max(down, back) <= 2*normal), "the load has more than doubled")
+		gutterTookTheLoad := spare > 0 && max(down, back) <= 2*normal
+		return unless(old > 0 && (gutterTookTheLoad || !withGutter), "the load has more than doubled")
 	})
 }
 
@@ -178,16 +179,23 @@ type freezer struct {
 
 func (*freezer) DialHook(next redis.DialHook) redis.DialHook { return next }
 
-func (*freezer) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
+func (f *freezer) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		f.freezeAt(cmds[0])
+		return next(ctx, cmds)
+	}
 }
 
 func (f *freezer) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		if cmd.Name() == "get" && f.armed.Swap(false) {
-			f.server.Freeze()
-		}
+		f.freezeAt(cmd)
 		return next(ctx, cmd)
+	}
+}
+
+func (f *freezer) freezeAt(cmd redis.Cmder) {
+	if cmd.Name() == "get" && f.armed.Swap(false) {
+		f.server.Freeze()
 	}
 }
 
@@ -198,7 +206,7 @@ func TestReadAfterOneThatFoundRedisFrozenDoesNotWaitForTheLog(t *testing.T) {
 	client.AddHook(hook)
 	s.redisURL = ""
 	a := s.open(cachedsql.Options{Redis: client, MemoryBytes: -1})
-	s.attempt(func(id int) string {
+	s.measure(1, func(id int) string {
 		a.until("the store is in use", func() bool { return isHit(a.read(t.Context(), item(id), 10*id)) })
 		hook.armed.Store(true)
 		a.until("Redis is frozen", func() bool { a.read(t.Context(), item(id), 10*id); return !hook.armed.Load() })

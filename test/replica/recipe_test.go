@@ -21,13 +21,13 @@ func openPair(ctx context.Context, driver, primaryDSN, replicaDSN string) (prima
 	return primary, replica, nil
 }
 
-func recipe(st *stage) {
-	primary, replica, err := openPair(st.Context(), st.user.Cached, st.user.With(st.params...), st.pair.OnReplica(st.user).With(st.params...))
-	st.check(err)
+func recipe(fx *fixture) {
+	primary, replica, err := openPair(fx.Context(), fx.user.Cached, fx.user.With(fx.params...), fx.pair.OnReplica(fx.user).With(fx.params...))
+	fx.check(err)
 	defer primary.Close()
 	defer replica.Close()
-	st.warm(replica, price, 100)
-	st.exec(primary, "UPDATE item SET price = 101 WHERE id = 1")
-	st.pair.Resume(st)
-	st.warm(replica, price, 101)
+	fx.warm(replica, price, 100)
+	fx.exec(primary, "UPDATE item SET price = 101 WHERE id = 1")
+	fx.pair.Resume(fx)
+	fx.warm(replica, price, 101)
 }

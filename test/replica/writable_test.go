@@ -12,33 +12,33 @@ func TestWritableReplicas(t *testing.T) {
 	for name, start := range map[string]func(testing.TB) *testenv.Pair{"mariadb": testenv.StartMariaDBPair, "mysql": testenv.StartMySQLPair} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			st := newStage(t, start(t), false)
-			admin := st.pair.OnReplica(st.admin)
-			st.pair.Promote(st)
-			st.warm(st.replica, price, 100)
+			fx := newFixture(t, start(t), false)
+			admin := fx.pair.OnReplica(fx.admin)
+			fx.pair.Promote(fx)
+			fx.warm(fx.replica, price, 100)
 
 			admin.Exec(t, "START REPLICA")
-			for _, account := range []*testenv.Database{nil, st.pair.OnReplica(st.user), admin} {
+			for _, account := range []*testenv.Database{nil, fx.pair.OnReplica(fx.user), admin} {
 				if account != nil {
-					st.check(st.replica.Close())
-					st.replica = st.open(account)
+					fx.check(fx.replica.Close())
+					fx.replica = fx.open(account)
 				}
-				st.eventually("the applier", func() bool {
-					st.expect(st.replica, price, 100)
-					return cacheOf(st.replica).Stats().BypassReasons["writable replica"] > 0
+				fx.eventually("the applier", func() bool {
+					fx.expect(fx.replica, price, 100)
+					return cacheOf(fx.replica).Stats().BypassReasons["writable replica"] > 0
 				})
-				st.refused(price, 100, "writable replica")
+				fx.refused(price, 100, "writable replica")
 			}
-			st.warm(st.primary, price, 100)
-			st.exec(st.primary, "UPDATE item SET price = 101 WHERE id = 1")
-			st.pair.Resume(st)
-			st.expect(st.replica, price, 101)
+			fx.warm(fx.primary, price, 100)
+			fx.exec(fx.primary, "UPDATE item SET price = 101 WHERE id = 1")
+			fx.pair.Resume(fx)
+			fx.expect(fx.replica, price, 101)
 
 			if name == "mysql" {
 				admin.Exec(t, "STOP REPLICA", "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1' FOR CHANNEL 'never started'")
-				st.check(st.replica.Close())
-				st.replica = st.open(st.pair.OnReplica(st.user))
-				st.refused(price, 101, "writable replica")
+				fx.check(fx.replica.Close())
+				fx.replica = fx.open(fx.pair.OnReplica(fx.user))
+				fx.refused(price, 101, "writable replica")
 			}
 		})
 	}
@@ -55,24 +55,24 @@ func TestLogicalSubscriber(t *testing.T) {
 		CREATE FUNCTION count_it() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE public.tally SET n = n + 1; RETURN NULL; END';
 		CREATE TRIGGER counted AFTER INSERT ON part FOR EACH ROW EXECUTE FUNCTION count_it();
 		ALTER TABLE part ENABLE REPLICA TRIGGER counted`)
-	st := &stage{T: t, params: []string{"cache_ttl=10m"}}
-	st.primary, st.replica = st.open(publisher), st.open(user)
+	fx := &fixture{T: t, params: []string{"cache_ttl=10m"}}
+	fx.primary, fx.replica = fx.open(publisher), fx.open(user)
 	const rows = "SELECT count(*) FROM item"
-	st.warm(st.replica, rows, 0)
+	fx.warm(fx.replica, rows, 0)
 
 	subscriber.Exec(t, fmt.Sprintf("CREATE SUBSCRIPTION items CONNECTION '%s' PUBLICATION items WITH (create_slot = false, copy_data = false)", publisher.DSN))
-	st.eventually("the subscription", func() bool { return !st.expect(st.replica, rows, 0) })
+	fx.eventually("the subscription", func() bool { return !fx.expect(fx.replica, rows, 0) })
 	plain := subscriber.Open(t)
 	for want := range 2 {
-		st.eventually("the row", func() bool {
+		fx.eventually("the row", func() bool {
 			var got int
-			st.check(plain.QueryRow(rows).Scan(&got))
+			fx.check(plain.QueryRow(rows).Scan(&got))
 			return got == want
 		})
-		st.refused(rows, want, "subscribed table")
-		st.refused("SELECT count(*) FROM part", want, "subscribed table")
-		st.refused("SELECT n FROM tally", want, "login or replica trigger")
-		st.warm(st.replica, "SELECT n FROM own", 7)
-		st.exec(st.primary, fmt.Sprintf("INSERT INTO item VALUES (%d, 100)", want))
+		fx.refused(rows, want, "subscribed table")
+		fx.refused("SELECT count(*) FROM part", want, "subscribed table")
+		fx.refused("SELECT n FROM tally", want, "login or replica trigger")
+		fx.warm(fx.replica, "SELECT n FROM own", 7)
+		fx.exec(fx.primary, fmt.Sprintf("INSERT INTO item VALUES (%d, 100)", want))
 	}
 }
