@@ -53,8 +53,8 @@ type Tracker struct {
 	faults atomic.Uint64
 
 	// mu guards the parts below. One mutex serves them all, because a request is built from all of them at one
-	// instant, and its reply changes all of them at another. It is never held during I/O. Unexported methods need
-	// it held, unless they take a context or their comment says otherwise.
+	// instant, and its reply changes all of them at another. No call to Redis or the database is made under it.
+	// Unexported methods need it held, unless they take a context or their comment says otherwise.
 	mu        sync.Mutex
 	exchanges exchangeQueue
 	logClock  logClock

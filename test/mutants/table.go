@@ -85,7 +85,8 @@ var mutants = []mutant{
 		file: "invalidate/exchange.lua",
 		old:  " or (seenEpoch == epoch and cursor > head)", new: "",
 		pkg: "./test/faults", run: "TestLogRestoredFromADump",
-		output: "the history is not linearizable",
+		// The decoder refuses a head that is behind the cursor, so the reader is cut off for good instead of stale.
+		output: "timed out waiting until a read hits",
 	},
 	{
 		name: "no-grace",
