@@ -43,6 +43,9 @@ var grammars = []grammar{
 // shipped reads the parser's own test SQL from the module cache.
 func (g grammar) shipped(t *testing.T) (corpus []string) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short skips the parsers' own tests, which are tens of thousands of statements")
+	}
 	root, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", g.module).Output()
 	if err != nil {
 		t.Fatalf("find %s: %v", g.module, err)
@@ -81,8 +84,12 @@ func TestAnalyserAgreesOnTheParsersOwnTests(t *testing.T) {
 }
 
 func TestAnalyserAgreesOnGeneratedStatements(t *testing.T) {
+	n := 10000
+	if testing.Short() {
+		n = 1000
+	}
 	for _, g := range grammars {
-		t.Run(g.name, func(t *testing.T) { g.compareAll(t, generate(g.syntax.Family, 10000), 5000) })
+		t.Run(g.name, func(t *testing.T) { g.compareAll(t, generate(g.syntax.Family, n), n/2) })
 	}
 }
 
