@@ -69,7 +69,7 @@ type fromClause struct {
 
 // bindQuery returns nil if the query is not understood. named gives the table behind each name in FROM.
 func bindQuery(q *sql.Query, named map[sql.Name]*table, family sql.Family) *boundQuery {
-	if len(q.Selects) == 0 {
+	if q == nil || len(q.Selects) == 0 {
 		return nil
 	}
 	b := &boundQuery{params: newParams(q.Params, family), allTagged: true}
