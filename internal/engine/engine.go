@@ -25,6 +25,7 @@ import (
 	"github.com/cachedsql/cachedsql/internal/catalog"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/internal/fault"
+	"github.com/cachedsql/cachedsql/internal/resultset"
 	"github.com/cachedsql/cachedsql/internal/tier"
 	"github.com/cachedsql/cachedsql/internal/usage"
 	"github.com/cachedsql/cachedsql/store"
@@ -96,6 +97,7 @@ type Engine struct {
 
 	databases      databases
 	flights        flights
+	columns        resultset.ColumnPool
 	reloader       reloader
 	preparedTraces preparedTraces
 	shapes         usage.Shapes

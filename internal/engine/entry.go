@@ -39,6 +39,8 @@ type entry struct {
 
 	result       codec.Result
 	dependencies invalidate.Dependencies
+	// sharedBytes is the part of the result's size that it shares with other entries.
+	sharedBytes int
 	// filledAt is when the query was sent, and cost how long it took.
 	filledAt clock.Instant
 	cost     time.Duration
@@ -70,7 +72,8 @@ func (l *lookup) newEntry(result *codec.Result, filledAt clock.Instant, cost, tt
 
 func (e *entry) size() int {
 	const bytesPerTag = 8
-	return entryOverhead + len(e.query) + len(e.args) + bytesPerTag*cap(e.dependencies.Tags()) + resultset.Size(&e.result)
+	result := resultset.Size(&e.result) - e.sharedBytes
+	return entryOverhead + len(e.query) + len(e.args) + bytesPerTag*cap(e.dependencies.Tags()) + result
 }
 
 func (e *entry) lifetime() time.Duration { return e.expires - e.filledAt + min(e.staleFor, forever) }
@@ -89,12 +92,13 @@ func (l *lookup) fromMemory() *entry {
 	return nil
 }
 
-// toMemory stores the entry in this process. For as long as it lives, someone must watch for writes that are not in
-// the log.
+// toMemory stores an entry that nobody else has yet. For as long as it lives, someone must watch for writes that are
+// not in the log.
 func (l *lookup) toMemory(e *entry) {
 	l.db.tracker.WatchFenceUntil(e.expires)
 	l.db.poller.Extend(e.dependencies.Tags(), e.expires)
 	if memory := l.engine.memory; memory != nil {
+		e.sharedBytes = l.engine.columns.Share(&e.result)
 		memory.Set(l.key.hash, e)
 	}
 }

@@ -1,16 +1,21 @@
 package value
 
 import (
+	"bytes"
 	"database/sql/driver"
 	"math/big"
 	"reflect"
+	"time"
 )
 
 // Detach copies an argument out of the caller's memory. The arguments of cached queries have no maps and no
 // cycles, and among them only a big.Int keeps changeable memory in an unexported field.
 func Detach(arg driver.Value) driver.Value {
-	if arg == nil {
-		return nil
+	switch v := arg.(type) {
+	case nil, int64, uint64, float64, bool, string, time.Time:
+		return arg
+	case []byte:
+		return bytes.Clone(v)
 	}
 	return deepCopy(reflect.ValueOf(arg)).Interface()
 }
