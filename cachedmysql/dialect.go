@@ -15,7 +15,7 @@ const driverName = "cachedmysql"
 type mysqlDialect struct{ mysqldb.Database }
 
 func (mysqlDialect) Traits() dialect.Traits {
-	return dialect.Traits{Name: driverName, Syntax: mysqldb.DefaultSyntax, CloseDrains: true, LearnsTypes: true}
+	return dialect.Traits{Name: driverName, Syntax: mysqldb.DefaultSyntax, Recalls: true, CloseDrains: true, LearnsTypes: true}
 }
 
 // AppendArg knows json.RawMessage, the one further type that the driver can send. It is not []byte in

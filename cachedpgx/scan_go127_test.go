@@ -64,7 +64,7 @@ func TestGo127ReplayedValuesScanAsOnThePlainDriver(t *testing.T) {
 		defer plain.Close()
 		for _, value := range values {
 			rows := testenv.Must(l.Dialled.(driver.QueryerContext).QueryContext(t.Context(), "SELECT "+value, nil))
-			column, cells := codec.Columns(rows)[0], make([]driver.Value, 1)
+			column, cells := resultset.Columns(rows)[0], make([]driver.Value, 1)
 			check(t, errors.Join(rows.Next(cells), rows.Close()))
 
 			for _, sample := range destinations {

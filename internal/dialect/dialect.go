@@ -60,6 +60,8 @@ type Traits struct {
 	Embedded bool
 	// Rebinds is set if a prepared statement follows its session to another path or role.
 	Rebinds bool
+	// Recalls is set if a statement can ask about the query before it, as FOUND_ROWS() does.
+	Recalls bool
 
 	// Name is the registered name of the caching driver.
 	Name string

@@ -56,6 +56,12 @@ type SettingsObserver interface {
 	ObserveSettings(text string, args []driver.NamedValue)
 }
 
+// ServerCache is implemented by a DatabaseLink that asks only once which server it is on.
+type ServerCache interface {
+	// RecheckServer has the next call of Session ask again, since a proxy can keep a connection open across a restart.
+	RecheckServer()
+}
+
 // The rest belong to the driver half.
 
 // Scanner is implemented by a Driver that, on Go 1.27, scans into destinations that database/sql cannot.

@@ -63,7 +63,9 @@ func newEngine(t *testing.T, change ...func(*Config)) (*Engine, *fakeServer) {
 	return e, server
 }
 
-func (*fakeServer) Traits() dialect.Traits        { return dialect.Traits{Name: "fake", Embedded: true} }
+func (*fakeServer) Traits() dialect.Traits {
+	return dialect.Traits{Name: "fake", Embedded: true, Recalls: true}
+}
 func (s *fakeServer) NewTransport() Transport     { return &fakeConn{server: s} }
 func (*fakeServer) Reaches(string) bool           { return true }
 func (*fakeServer) Close() error                  { return nil }

@@ -29,10 +29,9 @@ func (h *lastHit) forget() { h.text = "" }
 // rememberHit follows a query that was answered with the result.
 func (c *Conn) rememberHit(q *call, result *codec.Result) {
 	c.state.Hit()
-	if q.statement.Syntax.Family != sql.MySQL {
-		return
+	if c.engine.traits.Recalls {
+		c.lastHit = lastHit{q.Text, appendCopies(c.lastHit.args[:0], q.Args), rowCount(result)}
 	}
-	c.lastHit = lastHit{q.Text, appendCopies(c.lastHit.args[:0], q.Args), rowCount(result)}
 }
 
 // appendCopies appends arguments that share no memory with the given ones.

@@ -48,6 +48,9 @@ func (c *Conn) readSession(ctx context.Context, atDial bool) error {
 	s := &sessionInfo{readAt: clock.Now(), atDial: atDial}
 	if old != nil {
 		s.generation = old.db.currentCatalog(s.readAt).generation
+		if cache, ok := c.link.(dialect.ServerCache); ok && old.databaseInDoubt() {
+			cache.RecheckServer()
+		}
 	}
 	s.Session, c.sessionErr = c.link.Session(ctx)
 	if c.sessionErr != nil {

@@ -18,6 +18,7 @@ auth_type = trust
 auth_file = users
 pool_mode = transaction
 server_round_robin = 1
+server_login_retry = 0.1
 `
 
 // BehindPgBouncer returns the same PostgreSQL database as reached through a private PgBouncer in transaction

@@ -27,8 +27,9 @@ type Link struct {
 	conn     dialect.Querier
 	settings dialect.Settings
 
-	// server is read by the first call that needs it.
-	server *server
+	// server is read by the first call that needs it, and again by the next Session if recheck is set.
+	server  *server
+	recheck bool
 	// utf8 is set if the client character set was UTF-8 at the latest Session.
 	utf8 bool
 

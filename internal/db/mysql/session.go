@@ -77,7 +77,7 @@ var (
 	// instanceExprs tell one server from another. Not every release of MariaDB has SERVER_UID.
 	instanceExprs = []string{"@@hostname", "@@port", "@@socket", "@@datadir", either(
 		"(SELECT VARIABLE_VALUE FROM information_schema.GLOBAL_VARIABLES WHERE VARIABLE_NAME = 'SERVER_UID')", "@@server_uuid")}
-	// serverExprs are read once for each connection, since it cannot outlive its server.
+	// serverExprs are read once for each connection, which outlives its server only behind a proxy.
 	serverExprs = append([]string{exprMariaDB, exprVersion, exprFold, exprUptime, exprApplies, exprInitConnect}, instanceExprs...)
 
 	// keyExprs join exprChangedVariables in the key. Those that are variables are named so that, on MySQL, sessions
@@ -132,7 +132,7 @@ func (l *Link) readValues(ctx context.Context, further []string) (values, error)
 	return v, err
 }
 
-// server is what holds for the life of a connection.
+// server is what holds until the server restarts.
 type server struct {
 	// database is Session.Database, and home the database that the connection was dialled with.
 	database, home string
@@ -151,13 +151,17 @@ type server struct {
 
 var mayCreateTables = regexp.MustCompile(`(?i)temporary|call|execute|\(`)
 
-func newServer(v values) *server {
+// newServer keeps the home of the connection's previous server, if it had one, since that does not follow USE.
+func newServer(v values, previous *server) *server {
 	s := &server{
 		mariaDB:           v[exprMariaDB] == "1",
 		folds:             v[exprFold] != "0",
 		initCreatesTables: mayCreateTables.MatchString(v[exprInitConnect]),
 	}
 	s.home = s.fold(v[exprDatabase])
+	if previous != nil {
+		s.home = previous.home
+	}
 	// A number that cannot be read stays zero, which is the cautious value of each.
 	_, _ = fmt.Sscanf(v[exprVersion], "%d.%d.%d", &s.version[0], &s.version[1], &s.version[2])
 	s.maxPacket, _ = strconv.Atoi(v[exprMaxPacket])
@@ -182,10 +186,14 @@ func (s *server) name(schema, table string) catalog.Name {
 	return catalog.Name{Schema: s.fold(schema), Name: s.fold(table)}
 }
 
+// RecheckServer implements dialect.ServerCache.
+func (l *Link) RecheckServer() { l.recheck = true }
+
 // Session also learns about the server, the first time that it is called.
 func (l *Link) Session(ctx context.Context) (*dialect.Session, error) {
 	further := []string{exprChangedVariables}
-	if l.server == nil {
+	readsServer := l.server == nil || l.recheck
+	if readsServer {
 		further = append(further, serverExprs...)
 	} else if l.server.applies {
 		further = append(further, exprApplies)
@@ -195,8 +203,11 @@ func (l *Link) Session(ctx context.Context) (*dialect.Session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the session's settings: %w", err)
 	}
-	if l.server == nil {
-		l.server = newServer(v)
+	if readsServer {
+		l.recheck = false
+		if found := newServer(v, l.server); l.server == nil || found.database != l.server.database {
+			l.server = found
+		}
 	}
 	if signs, read := v[exprApplies]; read {
 		// A read-only server that has stopped applying may start again, so it is asked until it takes writes.
