@@ -2,7 +2,6 @@ package cachedsqlite
 
 import (
 	"database/sql/driver"
-	"errors"
 	"net/url"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 
 	sqlitedb "github.com/cachedsql/cachedsql/internal/db/sqlite"
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/dsn"
 )
 
 const driverName = "cachedsqlite"
@@ -25,34 +25,8 @@ func (sqliteDialect) Traits() dialect.Traits {
 	return dialect.Traits{Name: driverName, Syntax: sqlitedb.Syntax, Embedded: true, FreeTxStatus: true}
 }
 
-// SplitDSN treats plain paths and file: URIs alike: in both, the parameters follow the first question mark.
-func (sqliteDialect) SplitDSN(dsn string) (string, []dialect.Param, error) {
-	path, query, _ := strings.Cut(dsn, "?")
-	var kept []string
-	var params []dialect.Param
-	for pair := range strings.SplitSeq(query, "&") {
-		rawName, rawValue, _ := strings.Cut(pair, "=")
-		name, err := url.PathUnescape(rawName)
-		if err != nil {
-			name = rawName
-		}
-		if !strings.HasPrefix(name, "cache_") {
-			kept = append(kept, pair)
-			continue
-		}
-		value, err := url.PathUnescape(rawValue)
-		if err != nil {
-			return "", nil, errors.New("a cache_ parameter has a % that starts no escape; write it as %25")
-		}
-		params = append(params, dialect.Param{Name: name, Value: value})
-	}
-	switch {
-	case len(params) == 0:
-		return dsn, nil, nil
-	case len(kept) == 0:
-		return path, params, nil
-	}
-	return path + "?" + strings.Join(kept, "&"), params, nil
+func (sqliteDialect) SplitDSN(text string) (string, []dialect.Param, error) {
+	return dsn.SplitSQLite(text)
 }
 
 func (sqliteDialect) Connector(dsn string) (driver.Connector, string, error) {
