@@ -5,7 +5,7 @@
 package differential
 
 import (
-	dbsql "database/sql"
+	"database/sql"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -16,7 +16,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
 )
@@ -26,8 +25,8 @@ var (
 	perSchema  = flag.Int("per-schema", 750, "statements to compare on each random schema")
 )
 
-// leastHitShare is the part of all reads that must be hits, so that a cache that steps aside cannot pass.
-const leastHitShare = 0.15
+// minHitShare is the part of all reads that must be hits, so that a cache that steps aside cannot pass.
+const minHitShare = 0.15
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
@@ -38,13 +37,13 @@ func TestCachingDriverAnswersAsThePlainOne(t *testing.T) {
 	testenv.SeedRapid(t)
 	testenv.DefaultFlag(t, "rapid.checks", strconv.Itoa((*statements+*perSchema-1) / *perSchema))
 	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
-		total := tally{reasons: map[string]uint64{}}
+		total := totals{reasons: map[string]uint64{}}
 		rapid.Check(t, func(rt *rapid.T) { compare(trial{t, rt}, s, &total) })
 
 		share := float64(total.hits) / float64(total.reads)
 		t.Logf("%d statements on %d schemas, %d of them errors and %d without rows; %d reads, %d hits (%.1f%%), %d of them from Redis; bypasses: %v",
 			total.statements, total.schemas, total.errors, total.empty, total.reads, total.hits, 100*share, total.sharedHits, total.reasons)
-		if share < leastHitShare {
+		if share < minHitShare {
 			t.Errorf("only %.1f%% of reads were hits", 100*share)
 		}
 	})
@@ -60,13 +59,13 @@ func (t trial) Cleanup(f func())                  { t.rapid.Cleanup(f) }
 func (t trial) Fatal(args ...any)                 { t.rapid.Fatal(args...) }
 func (t trial) Fatalf(format string, args ...any) { t.rapid.Fatalf(format, args...) }
 
-type tally struct {
+type totals struct {
 	schemas, statements, errors, empty int
 	reads, hits, sharedHits            uint64
 	reasons                            map[string]uint64
 }
 
-func (total *tally) add(db *dbsql.DB) {
+func (total *totals) add(db *sql.DB) {
 	stats := cachetest.Stats(db)
 	total.reads += stats.Hits + stats.Misses + stats.Bypasses
 	total.hits += stats.Hits
@@ -95,29 +94,30 @@ func generate(t *rapid.T, g *generator, seed uint64) {
 	}
 }
 
-func compare(t trial, s *testenv.Server, total *tally) {
+func compare(t trial, s *testenv.Server, total *totals) {
 	var seed uint64
 	for _, part := range rapid.SliceOfN(rapid.Uint64(), 4, 4).Draw(t.rapid, "schema") {
 		seed = rand.NewPCG(seed, part).Uint64()
 	}
 	g := &generator{
-		expander: expander{Rand: rand.New(rand.NewPCG(seed, 0)), family: s.Family, rules: rulesFor(s)},
-		open:     map[int]bool{}, writer: nobody, alterer: nobody,
+		expander: expander{Rand: rand.New(rand.NewPCG(seed, 0)), family: family(s.Plain), rules: rulesFor(s)},
+		open:     map[int]bool{}, writer: nobody, ddlActor: nobody,
 	}
 	schema := g.schema()
-	shared, limited := s.Family != sql.SQLite && !g.oneIn(3), s.Family != sql.SQLite && g.oneIn(5)
+	shared := g.family != sqlite && !g.oneIn(3)
+	limited := g.family != sqlite && g.oneIn(5)
 	var common []string
-	if s.Family == sql.MySQL && g.oneIn(3) {
+	if g.family == mysql && g.oneIn(3) {
 		common = append(common, "interpolateParams=true")
 	}
 	generate(t.rapid, g, seed)
 
-	plain := newTwin(t, s, schema, limited, func(_ int, db *testenv.Database) *dbsql.DB {
+	plain := newTwin(t, s, schema, limited, func(_ int, db *testenv.Database) *sql.DB {
 		with := *db
 		with.DSN = db.With(common...)
 		return with.Open(t)
 	})
-	cached := newTwin(t, s, schema, limited, func(handle int, db *testenv.Database) *dbsql.DB {
+	cached := newTwin(t, s, schema, limited, func(handle int, db *testenv.Database) *sql.DB {
 		params := append([]string{"cache_ttl=1h"}, common...)
 		if shared {
 			params = append(params, "cache_redis="+testenv.Redis(t.TB).URL, "cache_prefix="+db.Name)
@@ -130,10 +130,13 @@ func compare(t trial, s *testenv.Server, total *tally) {
 
 	for i, step := range g.steps {
 		want, failed := plain.play(step)
-		if got, _ := cached.play(step); got != want {
+		got, _ := cached.play(step)
+		if got != want {
+			t.Logf("the drivers differ after %d statements", total.statements)
 			t.Fatalf("Redis %t, least privilege %t, %v\n%s\nplain:  %s\ncached: %s", shared, limited, common, transcript(schema, g.steps[:i+1]), want, got)
 		}
-		switch total.statements++; {
+		total.statements++
+		switch {
 		case failed:
 			total.errors++
 		case step.verb == query && strings.HasSuffix(want, "\n"):

@@ -5,10 +5,19 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+)
+
+// A family is a group of servers that share a dialect, named by its plain driver.
+type family string
+
+const (
+	mysql    family = "mysql"
+	postgres family = "pgx"
+	sqlite   family = "sqlite"
 )
 
 // serverLabels are those by which a line of the grammar can ask for each server.
@@ -19,6 +28,8 @@ var serverLabels = map[string][]string{
 var (
 	labelled  = regexp.MustCompile(`^([a-z,]+): (.*)`)
 	reference = regexp.MustCompile(`<[a-z][a-z ]*>`)
+	// argumentMarker stands for an argument, by its index, until the statement's placeholders are numbered.
+	argumentMarker = regexp.MustCompile(`\?[0-9]+`)
 )
 
 // rulesFor returns the alternatives that a server has for each rule.
@@ -41,30 +52,48 @@ func rulesFor(s *testenv.Server) map[string][]string {
 
 // A domain has few values, so that reads and writes often meet. The odd ones are other spellings of the usual
 // ones, or values that a server converts or refuses.
-type domain struct{ usual, odd []any }
+type domain struct {
+	usual, odd []any
+	// types has the PostgreSQL types that a parameter may be cast to.
+	types []string
+}
 
 const uuidStem = "abcdef00-0000-4000-8000-00000000000"
 
 var (
-	integers = &domain{[]any{1, 2, 3, 4, 5}, []any{0, -1, "2", "02", "2abc", " 3", 1.6, 2.0, 300, true, nil, []byte("1")}}
-	texts    = &domain{[]any{"a", "b", "e", "A", "c"}, []any{"a ", "é", "É", "B", "", "1", "01", 1, 0, "a     ", "abcde", nil, []byte("a")}}
-	uuids    = &domain{
-		[]any{uuidStem + "1", uuidStem + "2", uuidStem + "3", uuidStem + "4"},
-		[]any{strings.ToUpper(uuidStem) + "1", strings.ReplaceAll(uuidStem, "-", "") + "2", "{" + uuidStem + "3}", uuidStem + "4 ", 0, nil},
+	integers = &domain{
+		usual: []any{1, 2, 3, 4, 5},
+		odd:   []any{0, -1, "2", "02", "2abc", " 3", 1.6, 2.0, 300, true, nil, []byte("1")},
+		types: []string{"int", "bigint", "smallint", "numeric", "float8"},
 	}
-	smalls = &domain{[]any{1, 1, 2}, []any{2}}
+	texts = &domain{
+		usual: []any{"a", "b", "e", "A", "2"},
+		odd:   []any{"a ", "é", "É", "B", "", "1", "01", 1, 0, "a     ", "abcde", nil, []byte("a")},
+		types: []string{"text", "varchar", "varchar(1)", "bpchar", "citext", "name"},
+	}
+	uuids = &domain{
+		usual: []any{uuidStem + "1", uuidStem + "2", uuidStem + "3", uuidStem + "4"},
+		odd:   []any{strings.ToUpper(uuidStem) + "1", strings.ReplaceAll(uuidStem, "-", "") + "2", "{" + uuidStem + "3}", uuidStem + "4 ", 0, nil},
+		types: []string{"uuid", "text::uuid"},
+	}
+	smalls = &domain{usual: []any{1, 1, 2}, odd: []any{2}, types: []string{"int", "bigint"}}
+
+	// ambiguous has the values of repeated parameters. Most change when they pass through another type.
+	ambiguous = []any{"02", "02", "02", "02", "2", "01", " 2", 2, 1, "a ", strings.ToUpper(uuidStem) + "1"}
 )
 
 // An expander turns rules into statements.
 type expander struct {
 	*rand.Rand
-	family sql.Family
+	family family
 	rules  map[string][]string
 	tables []*table
 
-	// table, other and args belong to the statement being made.
+	// The remaining fields belong to the statement being made.
 	table, other *table
 	args         []any
+	// repeated is the marker of the argument that every <param> stands for, once there is one.
+	repeated string
 }
 
 func pick[T any](r *rand.Rand, from []T) T { return from[r.IntN(len(from))] }
@@ -73,16 +102,39 @@ func (e *expander) oneIn(n int) bool { return e.IntN(n) == 0 }
 
 // statements expands a text about a table. The text may hold several statements, with ;; between them.
 func (e *expander) statements(t *table, text string) []statement {
-	e.table, e.args = t, nil
+	e.table = t
+	e.args, e.repeated = nil, ""
 	for e.other = t; e.other == t; {
 		e.other = pick(e.Rand, e.tables)
 	}
 	var list []statement
 	for part := range strings.SplitSeq(e.expand(text), " ;; ") {
-		n := strings.Count(part, "?")
-		list, e.args = append(list, statement{part, e.args[:n]}), e.args[n:]
+		list = append(list, e.withPlaceholders(part))
 	}
 	return list
+}
+
+// withPlaceholders replaces the argument markers in a text with the server's placeholders. An argument that is
+// used twice is sent once, except to MySQL, which has no numbered placeholders.
+func (e *expander) withPlaceholders(text string) statement {
+	var st statement
+	numbers := map[string]int{}
+	st.text = argumentMarker.ReplaceAllStringFunc(text, func(marker string) string {
+		isNew := numbers[marker] == 0 || e.family == mysql
+		if isNew {
+			index, _ := strconv.Atoi(marker[1:]) // The pattern allows only digits.
+			st.args = append(st.args, e.args[index])
+			numbers[marker] = len(st.args)
+		}
+		switch {
+		case e.family == postgres:
+			return fmt.Sprintf("$%d", numbers[marker])
+		case isNew:
+			return "?"
+		}
+		return fmt.Sprintf("?%d", numbers[marker])
+	})
+	return st
 }
 
 func (e *expander) expand(text string) string {
@@ -121,6 +173,11 @@ func (e *expander) terminal(name string) string {
 		return e.value(texts)
 	case "small":
 		return e.value(smalls)
+	case "param":
+		if e.repeated == "" {
+			e.repeated = e.bind(pick(e.Rand, ambiguous))
+		}
+		return e.repeated
 	case "ids":
 		if t.ids == integers {
 			return e.bind([]int{e.IntN(5), e.IntN(5)})
@@ -130,19 +187,23 @@ func (e *expander) terminal(name string) string {
 	panic("no rule for <" + name + ">")
 }
 
+// bind adds an argument and returns its marker.
 func (e *expander) bind(v any) string {
 	e.args = append(e.args, v)
-	return "?"
+	return fmt.Sprintf("?%d", len(e.args)-1)
 }
 
-// value returns a literal or a placeholder.
+// value returns a literal or a placeholder. A few placeholders repeat an earlier one, or have a cast.
 func (e *expander) value(d *domain) string {
+	if len(e.args) > 0 && e.oneIn(30) {
+		return fmt.Sprintf("?%d", e.IntN(len(e.args))) + e.cast(d)
+	}
 	v := pick(e.Rand, d.usual)
 	if e.oneIn(8) {
 		v = pick(e.Rand, d.odd)
 	}
 	if e.oneIn(2) {
-		return e.bind(v)
+		return e.bind(v) + e.cast(d)
 	}
 	switch v := v.(type) {
 	case nil:
@@ -155,4 +216,12 @@ func (e *expander) value(d *domain) string {
 		return fmt.Sprintf("%.1f", v)
 	}
 	return fmt.Sprint(v)
+}
+
+// cast sometimes returns a PostgreSQL cast to a type that suits the domain.
+func (e *expander) cast(d *domain) string {
+	if e.family != postgres || !e.oneIn(8) {
+		return ""
+	}
+	return "::" + pick(e.Rand, d.types)
 }

@@ -47,8 +47,14 @@ var rules = map[string]string{
 		SELECT a.id, a.k, b.n FROM <t> a, tally b WHERE b.id = a.n AND a.id = <id> ORDER BY 1, 2
 		lite: SELECT rowid, n FROM <t> WHERE oid = <int> ORDER BY 1
 		my: SELECT _rowid, n FROM <t> WHERE _rowid = <id> ORDER BY 1
+		<parameter read>
+		<parameter read>
+		<sorted read>
+		<sorted read>
 		SELECT id, k, n FROM <view> ORDER BY id, k
 		SELECT id, k, n FROM <view> WHERE n = <int> ORDER BY id, k
+		lite: SELECT id, latest_id FROM note ORDER BY id
+		lite: SELECT COUNT(*) FROM history
 		SELECT n FROM tally WHERE id = <small>
 		SELECT id, n FROM tally ORDER BY id
 		my,pg: SELECT id, total() FROM tally WHERE id = 1
@@ -58,6 +64,49 @@ var rules = map[string]string{
 		pg: SELECT to_json(<t>)::text FROM <t> WHERE <where> <order>
 		pg: SELECT n FROM frozen ORDER BY n
 		pg: SELECT id, n FROM <t>_a ORDER BY id, k`,
+	// PostgreSQL types a parameter by its first use, and converts the value for the others.
+	"parameter read": `
+		SELECT id, k FROM <t> WHERE k <= <param> AND s = <param><as text> <order>
+		SELECT id, k FROM <t> WHERE n = <param> AND u IN (<param><as text>, <text>) <order>
+		SELECT id, k FROM <t> WHERE s = <param> AND u = <param> <order>
+		SELECT id, k, n FROM <t> WHERE id = <param> AND n <> <param> <order>
+		SELECT a.id, a.k FROM <t> a JOIN tally b ON b.id = <param> WHERE a.s = <param><as text> ORDER BY 1, 2
+		pg: SELECT id, k, <param>::int FROM <t> WHERE s = <param>::text <order>
+		pg: SELECT id, k FROM <t> WHERE EXISTS (SELECT 1 FROM tally LIMIT <param>) AND s = <param>::text <order>`,
+	"parameter write": `
+		UPDATE <t> SET s = <param> WHERE <key> AND k <= <param>
+		UPDATE <t> SET s = <param> WHERE id = <param><rest>
+		UPDATE <t> SET n = <param>, ref = <param> WHERE <key>
+		UPDATE <t> SET n = <int> WHERE k <= <param> AND id = <param><as text><rest>
+		DELETE FROM <t> WHERE n = <param> AND id = <param><as text><rest>
+		pg: INSERT INTO <t> (id, n, s) VALUES (<id>, <param>::int, <param>::text)
+		pg: INSERT INTO <t> (id, s) VALUES (<param>::uuid, <param>::text)
+		pg: UPDATE <t> SET s = <param> WHERE <key> RETURNING k + <param>
+		pg,lite: INSERT INTO <t> (id, n) VALUES (<id>, <param>) ON CONFLICT (<primary>) DO UPDATE SET s = <param>
+		my: INSERT INTO <t> (id, n) VALUES (<id>, <param>) ON DUPLICATE KEY UPDATE s = <param>`,
+	"as text": "pg: ::text\npg: ::varchar\nmy,lite: /* no cast */",
+	// Each of these may sort by the first column of the result without naming the table's column.
+	"sorted read": `
+		SELECT n, id, k FROM <t> ORDER BY <position> <direction>, id, k <limit>
+		SELECT n, id, k FROM <t> WHERE k = 1 ORDER BY <position> <direction>, id, k LIMIT 1
+		SELECT n, id, k FROM <t> ORDER BY <position> <direction>, id, k LIMIT 1
+		SELECT n AS <alias>, id, k FROM <t> WHERE k = 1 ORDER BY g <direction>, id, k LIMIT 1
+		SELECT n AS <alias>, id, k FROM <t> ORDER BY g <direction>, id, k LIMIT 1
+		SELECT n AS <alias>, COUNT(*) FROM <t> GROUP BY <position>, n ORDER BY 1, 2`,
+	"position": `
+		1
+		(1)
+		+1
+		- -1
+		<small>
+		my,lite: TRUE
+		my,lite: TRUE
+		my,lite: '1'
+		my,lite: 0x1
+		my: 1.0
+		lite: 1 COLLATE BINARY`,
+	"alias":     "g\nG\nmy: ` g`\nmy: `\tg`\nmy: ' g'\npg,lite: \"g\"\npg,lite: \" g\"\nlite: 'g'",
+	"direction": "ASC\nDESC\npg,lite: DESC NULLS LAST",
 	"table": `
 		<t>
 		<t>
@@ -107,6 +156,22 @@ var rules = map[string]string{
 		(n = <int> OR s = <text>)
 		n NOT IN (<int>, <int>)`,
 
+	// A pair is a query, and the name of the rule for a write that tends to change its result.
+	"pair": `
+		SELECT id, k FROM <t> WHERE s = '2' <order> ;; parameter write
+		pg: SELECT id, k FROM <t> WHERE s = '2' <order> ;; parameter write
+		pg: SELECT id, k FROM <t> WHERE s = '2' <order> ;; parameter write
+		<parameter read> ;; text write
+		<sorted read> ;; number write
+		my: <sorted read> ;; number write
+		my,pg: SELECT id, k FROM <t> WHERE n = <digit> <order> ;; text write
+		my,pg: SELECT id, k FROM <t> WHERE n = 2 <order> ;; narrow write
+		lite: SELECT id, latest_id FROM note ORDER BY id ;; conflict write
+		lite: SELECT id, latest_id FROM note ORDER BY id ;; conflict write
+		lite: SELECT COUNT(*) FROM history ;; conflict write`,
+	"number write": "UPDATE <t> SET n = 0 WHERE <keys>\nUPDATE <t> SET n = 6 WHERE <keys>",
+	"text write":   "UPDATE <t> SET s = '2' WHERE <key>\nINSERT INTO <t> (id, s) VALUES (<id>, '2')",
+
 	"write": `
 		<insert>
 		<insert>
@@ -132,10 +197,23 @@ var rules = map[string]string{
 		DELETE FROM <table> WHERE <key>
 		DELETE FROM <table> WHERE <where>
 		UPDATE tally SET n = <int> WHERE id = <small>
+		<parameter write>
+		<parameter write>
+		lite: <conflict write>
+		lite: <conflict write>
 		<joined>
 		<indirect>
 		pg,lite: UPDATE <t> SET <set> WHERE <key> <returning>
 		pg,lite,maria: DELETE FROM <t> WHERE <keys> <returning>`,
+	// SQLite applies a statement's conflict policy to the statements in its triggers.
+	"conflict write": `
+		INSERT OR <policy> INTO <t> <rows>
+		UPDATE OR <policy> <t> SET <set> WHERE <keys>
+		UPDATE OR <policy> tally SET n = <int>
+		INSERT OR <policy> INTO v0 VALUES (<id>, <small>, <int>)
+		<refill>
+		<refill>`,
+	"policy": "REPLACE\nREPLACE\nREPLACE\nIGNORE\nFAIL\nABORT",
 	"narrow write": `
 		INSERT INTO <t> (id, n, s) VALUES (<id>, <int>, <text>)
 		INSERT INTO <t> (id, k, n, u) VALUES (<id>, <small>, <int>, <text>)
@@ -251,6 +329,7 @@ var rules = map[string]string{
 		ALTER TABLE tally RENAME TO spare ;; CREATE TABLE tally (id INT PRIMARY KEY, n INT) ;; INSERT INTO tally VALUES (1, 7) ;; DROP TABLE tally ;; ALTER TABLE spare RENAME TO tally
 		<trigger>
 		<trigger>
+		<row trigger>
 		my,lite: DROP TRIGGER <t>_<event>
 		pg: DROP TRIGGER <t>_<event> ON <t>
 		my,pg: CREATE OR REPLACE VIEW v1 AS <upper view>
@@ -268,22 +347,49 @@ var rules = map[string]string{
 	"total": `
 		my: CREATE FUNCTION total() RETURNS INT DETERMINISTIC RETURN (SELECT SUM(n) FROM <t>)
 		pg: CREATE OR REPLACE FUNCTION total() RETURNS bigint LANGUAGE sql STABLE AS 'SELECT SUM(n) FROM <t>'`,
-	"event": "insert\nupdate\ndelete\nstamp",
+	"event": "insert\nupdate\ndelete\nrow",
 	"trigger": `
 		my,lite: CREATE TRIGGER <t>_insert AFTER INSERT ON <t> FOR EACH ROW BEGIN <action>; END
 		my,lite: CREATE TRIGGER <t>_update AFTER UPDATE ON <t> FOR EACH ROW BEGIN <action>; END
 		my,lite: CREATE TRIGGER <t>_delete AFTER DELETE ON <t> FOR EACH ROW BEGIN <action>; END
-		my: CREATE TRIGGER <t>_stamp BEFORE <change> ON <t> FOR EACH ROW SET NEW.<stamp>
-		lite: CREATE TRIGGER <t>_stamp AFTER <change> ON <t> BEGIN UPDATE <t> SET n = 2 WHERE id = NEW.id AND n <> 2; END
-		pg: CREATE OR REPLACE FUNCTION <t>_act() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN <action>; RETURN NULL; END $$ ;; <attach>
-		pg: CREATE OR REPLACE FUNCTION <t>_set() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.<stamp>; RETURN NEW; END $$ ;; CREATE TRIGGER <t>_stamp BEFORE <change> ON <t> FOR EACH ROW EXECUTE FUNCTION <t>_set()`,
+		pg: CREATE OR REPLACE FUNCTION <t>_act() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN <action>; RETURN NULL; END $$ ;; <attach>`,
+	// A row trigger changes the row being written or, on SQLite, makes a write that conflicts.
+	"row trigger": `
+		my: CREATE TRIGGER <t>_row BEFORE <change> ON <t> FOR EACH ROW BEGIN DECLARE x, escape INT DEFAULT 1; <body>; END
+		pg: CREATE OR REPLACE FUNCTION <t>_set() RETURNS trigger LANGUAGE plpgsql AS $$ DECLARE x int; r ALIAS FOR <aliased>; BEGIN <body>; RETURN NEW; END $$ ;; CREATE TRIGGER <t>_row BEFORE <change> ON <t> FOR EACH ROW EXECUTE FUNCTION <t>_set()
+		lite: CREATE TRIGGER <t>_row AFTER <change> ON <t> BEGIN UPDATE <t> SET n = 2 WHERE id = NEW.id AND n <> 2; END
+		lite: CREATE TRIGGER <t>_row <timing> <change> ON <t> BEGIN <conflict>; END
+		lite: CREATE TRIGGER <t>_row <timing> <change> ON <t> BEGIN <conflict>; END`,
+	"aliased": "x\nx\nx\nx\nx\nNEW",
+	"timing":  "BEFORE\nAFTER",
+	"conflict": `
+		INSERT OR IGNORE INTO latest VALUES (1 + NEW.k % 2, 1)
+		UPDATE OR IGNORE latest SET id = 3 - id
+		INSERT INTO latest VALUES (NEW.k + 1, 1)`,
+	"body": `
+		my: SET NEW.<assignment>
+		pg: NEW.<assignment>
+		my: SET x = CASE WHEN 1 THEN escape END, NEW.<assignment>
+		my: IF NEW.k = 1 THEN SET x = NEW.k, new.<assignment>; END IF
+		pg: IF NEW.k = 1 THEN new.<assignment>; ELSE x := NEW.k; END IF
+		my: GET DIAGNOSTICS x = NUMBER; SET NEW.n = x + 2
+		pg: PERFORM 1; GET DIAGNOSTICS x = ROW_COUNT, NEW.n = ROW_COUNT
+		CALL set_two(NEW.n)
+		CALL set_two((NEW.n))
+		maria: IF sets_two(NEW.n) THEN SET x = 2; END IF
+		maria: SET x = sets_two(+NEW.n)
+		pg: SELECT 1, 2 INTO x, NEW.n
+		pg: SHOW extra_float_digits INTO NEW.n
+		pg: FOR NEW.n IN SELECT 2 LOOP END LOOP
+		pg: NEW := jsonb_populate_record(NEW, '{"n": 2}')
+		IF NEW.k = 1 AND ABS(NEW.n) > 1 THEN <action>; END IF`,
 	"attach": `
 		CREATE TRIGGER <t>_insert AFTER INSERT ON <t> FOR EACH ROW EXECUTE FUNCTION <t>_act()
 		CREATE TRIGGER <t>_update AFTER UPDATE ON <t> EXECUTE FUNCTION <t>_act()
 		CREATE CONSTRAINT TRIGGER <t>_delete AFTER DELETE ON <t> INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION <t>_act()`,
-	"change": "INSERT\nUPDATE",
-	"stamp":  "n = (COALESCE(NEW.n, 0) + 1) % 4\ns = UPPER(NEW.s)\nk = 2",
-	"action": "UPDATE tally SET n = n + 1 WHERE id = <digit>\nUPDATE tally SET n = n + 1",
+	"change":     "INSERT\nUPDATE",
+	"assignment": "n = (COALESCE(NEW.n, 0) + 1) % 4\ns = UPPER(NEW.s)\nk = 2",
+	"action":     "UPDATE tally SET n = n + 1 WHERE id = <digit>\nUPDATE tally SET n = n + 1",
 
 	"text type": `
 		VARCHAR(4)
@@ -312,5 +418,19 @@ var rules = map[string]string{
 	"extras": `
 		my: CREATE FUNCTION bump() RETURNS INT DETERMINISTIC BEGIN UPDATE tally SET n = n + 1 WHERE id = 1; RETURN 1; END ;; CREATE PROCEDURE renumber(x INT) UPDATE <t> SET n = x WHERE k = 1 ;; <total>
 		pg: CREATE FUNCTION bump() RETURNS int LANGUAGE sql AS 'UPDATE tally SET n = n + 1 WHERE id = 1; SELECT 1' ;; CREATE PROCEDURE renumber(x int) LANGUAGE sql AS 'UPDATE <t> SET n = x WHERE k = 1' ;; <total> ;; CREATE MATERIALIZED VIEW frozen AS SELECT n FROM <t> ;; CREATE SCHEMA alt ;; CREATE TABLE alt.tally AS SELECT id, n + 50 AS n FROM tally
-		lite: CREATE TRIGGER v0_update INSTEAD OF UPDATE ON v0 BEGIN <action>; END`,
+		lite: CREATE TRIGGER v0_update INSTEAD OF UPDATE ON v0 BEGIN <action>; END ;; CREATE TRIGGER v0_insert INSTEAD OF INSERT ON v0 BEGIN <conflict>; END`,
+	// These are what the bodies of triggers use. On SQLite, note and history change only if a row of latest is
+	// deleted, and only a REPLACE deletes one. The notes are refilled now and then.
+	"trigger support": `
+		maria: CREATE PROCEDURE set_two(OUT x INT) SET x = 2 ;; CREATE FUNCTION sets_two(OUT x INT) RETURNS INT DETERMINISTIC BEGIN SET x = 2; RETURN 1; END
+		oracle: CREATE PROCEDURE set_two(OUT x INT) SET x = 2
+		pg: CREATE PROCEDURE set_two(INOUT x anyelement) LANGUAGE plpgsql AS 'BEGIN x := 2; END'
+		lite: <latest> ;; <note> ;; <history> ;; CREATE TRIGGER nested AFTER UPDATE ON tally BEGIN INSERT OR IGNORE INTO latest VALUES (<small literal>, 1); END
+		lite: <latest> ;; <note> ;; <history>`,
+	"small literal": "1\n2",
+	"latest":        "CREATE TABLE latest (id INTEGER PRIMARY KEY, n INT) ;; INSERT INTO latest VALUES (1, 0), (2, 0)",
+	"note":          "CREATE TABLE note (id INTEGER PRIMARY KEY, latest_id INT REFERENCES latest ON DELETE <on delete>) ;; <refill>",
+	"history":       "CREATE TABLE history (id INT) ;; CREATE TRIGGER deleted AFTER DELETE ON latest BEGIN INSERT INTO history VALUES (OLD.id); END",
+	"refill":        "REPLACE INTO note SELECT id, id FROM latest",
+	"on delete":     "CASCADE\nSET NULL",
 }

@@ -3,8 +3,6 @@ package differential
 import (
 	"fmt"
 	"strings"
-
-	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // Every table has the columns id, k, n, s, u, ref and g. Their types, keys and storage vary.
@@ -16,8 +14,8 @@ type table struct {
 	idType  string
 	// parent is the table whose ids are in ref, with or without a foreign key.
 	parent *table
-	// referable is set if a foreign key can point to the table.
-	referable bool
+	// referenceable is set if a foreign key can point to the table.
+	referenceable bool
 }
 
 // schema makes up the tables, and returns the statements that create them and all that surrounds them.
@@ -28,15 +26,19 @@ func (e *expander) schema() []statement {
 	var list []statement
 	add := func(t *table, text string) { list = append(list, e.statements(t, text)...) }
 	first := e.tables[0]
-	if e.family == sql.PostgreSQL {
+	if e.family == postgres {
 		add(first, "CREATE EXTENSION citext")
 	}
 	add(first, "CREATE TABLE tally (id INT PRIMARY KEY, n INT) ;; INSERT INTO tally VALUES (1, 0), (2, 0)")
+	add(first, "<trigger support>")
 	for i, t := range e.tables {
 		t.parent = e.tables[max(i-1, 0)]
 		add(t, e.create(t))
 		if e.oneIn(3) {
 			add(t, "<trigger>")
+		}
+		if e.oneIn(3) {
+			add(t, "<row trigger>")
 		}
 	}
 	add(pick(e.Rand, e.tables), "CREATE VIEW v0 AS SELECT id, k, n FROM <t>")
@@ -65,28 +67,29 @@ func (e *expander) create(t *table) string {
 	}
 
 	unique, storage := "<unique>", ""
-	switch special := e.oneIn(4); {
+	special := e.oneIn(4)
+	switch {
 	case !special:
-	case e.family == sql.SQLite && key != "UNIQUE":
+	case e.family == sqlite && key != "UNIQUE":
 		storage = " WITHOUT ROWID"
-	case e.family == sql.PostgreSQL:
+	case e.family == postgres:
 		unique, storage = "", " PARTITION BY HASH (id)"
 		for i, suffix := range []string{"a", "b"} {
 			storage += fmt.Sprintf(" ;; CREATE TABLE <t>_%s PARTITION OF <t> FOR VALUES WITH (MODULUS 2, REMAINDER %d)", suffix, i)
 		}
-	case e.family == sql.MySQL && e.oneIn(2):
+	case e.family == mysql && e.oneIn(2):
 		unique, storage = "", " PARTITION BY KEY (id) PARTITIONS 2"
-	case e.family == sql.MySQL:
+	case e.family == mysql:
 		storage = " ENGINE = MyISAM"
 	}
-	mayRefer := e.family != sql.MySQL || storage == ""
-	t.referable = mayRefer && t.primary == "id"
+	hasForeignKeys := e.family != mysql || storage == ""
+	t.referenceable = hasForeignKeys && t.primary == "id"
 
 	parts := []string{
 		"id " + declared + " NOT NULL", "k INT NOT NULL DEFAULT 1", "n <n type>", "s <text type> DEFAULT 'a'",
 		"u <text type> " + unique, "ref " + t.parent.idType, "g <g type>", key + " (" + t.primary + ")",
 	}
-	if mayRefer && t.parent.referable && e.oneIn(2) {
+	if hasForeignKeys && t.parent.referenceable && e.oneIn(2) {
 		parts = append(parts, "FOREIGN KEY (ref) REFERENCES <parent> (id) <referential>")
 	}
 	return "CREATE TABLE <t> (" + strings.Join(parts, ", ") + ")" + storage

@@ -1,12 +1,10 @@
 package differential
 
 import (
-	dbsql "database/sql"
+	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 type statement struct {
@@ -33,7 +31,7 @@ type step struct {
 	verb  verb
 	statement
 	prepared bool
-	level    dbsql.IsolationLevel
+	level    sql.IsolationLevel
 }
 
 func (s step) String() string {
@@ -57,14 +55,14 @@ type generator struct {
 	hot []step
 
 	// open has the actors that may be in a transaction, and whether BeginTx began it.
-	open            map[int]bool
-	writer, alterer int
-	// alterations counts the times that DDL may have been done or undone.
-	alterations int
+	open             map[int]bool
+	writer, ddlActor int
+	// schemaChanges counts the times that DDL may have been done or undone.
+	schemaChanges int
 }
 
-// someTable stays with one table for a while, so that reads and writes meet.
-func (g *generator) someTable() *table {
+// currentTable stays with one table for a while, so that reads and writes meet.
+func (g *generator) currentTable() *table {
 	const stay = 250 // steps
 	if g.oneIn(4) {
 		return pick(g.Rand, g.tables)
@@ -72,14 +70,34 @@ func (g *generator) someTable() *table {
 	return g.tables[len(g.steps)/stay%len(g.tables)]
 }
 
-// write favours the statements that invalidate least, and those that keep tables filled.
-func (g *generator) write(actor int) {
-	g.add(actor, pick(g.Rand, []string{"<write>", "<write>", "<narrow write>"}))
+// write appends a write by the actor, or by the one whose transaction may already hold locks.
+func (g *generator) write(actor int, t *table, text string) {
+	if g.writer != nobody {
+		actor = g.writer
+	}
+	if _, open := g.open[actor]; open {
+		g.writer = actor
+	}
+	g.addAbout(actor, t, text)
+}
+
+// readWriteRead puts a single write between two runs of a query that it is likely to affect. Among other writes,
+// an invalidation that it lacks would usually be made up for before the query ran again.
+func (g *generator) readWriteRead(actor int) {
+	t := g.currentTable()
+	pair := g.statements(t, "<pair>")
+	read := step{actor: actor, verb: query, statement: pair[0]}
+	g.emit(read)
+	g.emit(read)
+	g.write(actor, t, "<"+pair[1].text+">")
+	g.emit(read)
 }
 
 // add appends the steps for a text about any table.
-func (g *generator) add(actor int, text string) {
-	for _, st := range g.statements(g.someTable(), text) {
+func (g *generator) add(actor int, text string) { g.addAbout(actor, g.currentTable(), text) }
+
+func (g *generator) addAbout(actor int, t *table, text string) {
+	for _, st := range g.statements(t, text) {
 		s := step{actor: actor, verb: exec, statement: st, prepared: len(st.args) > 0 && g.oneIn(6)}
 		if strings.HasPrefix(st.text, "SELECT") || strings.HasPrefix(st.text, "WITH") || strings.Contains(st.text, "RETURNING") {
 			s.verb = query
@@ -91,8 +109,8 @@ func (g *generator) add(actor int, text string) {
 func (g *generator) emit(s step) {
 	// PostgreSQL refuses a statement that the connection prepared when * meant other columns. Whether it did
 	// depends on earlier hits. Outside a transaction the player tries again; inside, the text must be new.
-	if _, open := g.open[s.actor]; open && g.family == sql.PostgreSQL && g.alterations > 0 && strings.Contains(s.text, "*") {
-		s.text += fmt.Sprintf(" /* %d */", g.alterations)
+	if _, open := g.open[s.actor]; open && g.family == postgres && g.schemaChanges > 0 && strings.Contains(s.text, "*") {
+		s.text += fmt.Sprintf(" /* %d */", g.schemaChanges)
 	}
 	g.steps = append(g.steps, s)
 }
@@ -100,23 +118,21 @@ func (g *generator) emit(s step) {
 // move appends a few steps.
 func (g *generator) move() {
 	actor := g.IntN(actors)
-	if g.alterer != nobody {
-		actor = g.alterer
+	if g.ddlActor != nobody {
+		actor = g.ddlActor
 	}
 	_, open := g.open[actor]
-	switch n := g.IntN(200); {
+	n := g.IntN(200)
+	switch {
 	case n < 24 || len(g.hot) == 0:
 		g.newRead()
-	case n < 110:
+	case n < 98:
 		g.reread()
+	case n < 110:
+		g.readWriteRead(actor)
 	case n < 160:
-		if g.writer != nobody {
-			actor = g.writer
-		}
-		if _, open = g.open[actor]; open {
-			g.writer = actor
-		}
-		g.write(actor)
+		// Narrow writes are favoured because they invalidate least and keep the tables filled.
+		g.write(actor, g.currentTable(), pick(g.Rand, []string{"<write>", "<write>", "<narrow write>"}))
 	case n < 162:
 		g.alter(actor)
 	case actor < pools:
@@ -127,8 +143,8 @@ func (g *generator) move() {
 		g.begin(actor)
 	case open && n < 178:
 		g.add(actor, "<within>")
-		if g.alterer == actor {
-			g.alterations++
+		if g.ddlActor == actor {
+			g.schemaChanges++
 		}
 	case open:
 		g.end(actor)
@@ -136,9 +152,10 @@ func (g *generator) move() {
 }
 
 func (g *generator) newRead() {
-	const mostHot = 12
-	s := step{verb: query, statement: g.statements(g.someTable(), "<read>")[0], prepared: g.oneIn(6)}
-	if g.hot = append(g.hot, s); len(g.hot) > mostHot {
+	const maxHot = 12
+	s := step{verb: query, statement: g.statements(g.currentTable(), "<read>")[0], prepared: g.oneIn(6)}
+	g.hot = append(g.hot, s)
+	if len(g.hot) > maxHot {
 		g.hot = g.hot[1:]
 	}
 }
@@ -146,7 +163,8 @@ func (g *generator) newRead() {
 func (g *generator) reread() {
 	for range 4 {
 		s := pick(g.Rand, g.hot)
-		if s.actor = g.alterer; s.actor == nobody {
+		s.actor = g.ddlActor
+		if s.actor == nobody {
 			s.actor = g.IntN(actors)
 		}
 		g.emit(s)
@@ -160,23 +178,24 @@ func (g *generator) alter(actor int) {
 		}
 	}
 	if _, open := g.open[actor]; open {
-		g.writer, g.alterer = actor, actor
+		g.writer, g.ddlActor = actor, actor
 	}
 	g.add(actor, "<ddl>")
-	g.alterations++
+	g.schemaChanges++
 }
 
 func (g *generator) begin(actor int) {
-	if g.open[actor] = g.oneIn(2); !g.open[actor] {
+	g.open[actor] = g.oneIn(2)
+	if !g.open[actor] {
 		g.add(actor, "<begin>")
 		return
 	}
-	levels := []dbsql.IsolationLevel{dbsql.LevelDefault, dbsql.LevelReadCommitted, dbsql.LevelRepeatableRead}
+	levels := []sql.IsolationLevel{sql.LevelDefault, sql.LevelReadCommitted, sql.LevelRepeatableRead}
 	if g.writer == nobody {
-		levels = append(levels, dbsql.LevelSerializable)
+		levels = append(levels, sql.LevelSerializable)
 	}
 	level := pick(g.Rand, levels)
-	if level == dbsql.LevelSerializable {
+	if level == sql.LevelSerializable {
 		g.writer = actor // On MySQL its reads take locks.
 	}
 	g.emit(step{actor: actor, verb: begin, level: level})
@@ -190,15 +209,15 @@ func (g *generator) end(actor int) {
 	}
 	manual := func(s step) bool { return s.actor == actor && s.text == "SET autocommit = 0" }
 	switch {
-	case g.family == sql.SQLite:
+	case g.family == sqlite:
 		g.add(actor, "ROLLBACK") // A deferred foreign key may have refused the commit.
 	case slices.ContainsFunc(g.steps, manual):
 		g.add(actor, "SET autocommit = 1")
 	}
 	delete(g.open, actor)
-	if g.alterer == actor {
-		g.alterer = nobody
-		g.alterations++
+	if g.ddlActor == actor {
+		g.ddlActor = nobody
+		g.schemaChanges++
 	}
 	if g.writer == actor {
 		g.writer = nobody

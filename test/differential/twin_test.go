@@ -33,8 +33,8 @@ type actor struct {
 	runner runner
 	conn   *sql.Conn
 	tx     *sql.Tx
-	// kept has the statements prepared so far, which live through transactions, settings and DDL.
-	kept map[string]*sql.Stmt
+	// statements has the statements prepared so far, which live through transactions, settings and DDL.
+	statements map[string]*sql.Stmt
 }
 
 // newTwin creates the schema in a new database. With limited set, the second handle has a least-privilege account.
@@ -54,7 +54,7 @@ func newTwin(t testing.TB, s *testenv.Server, schema []statement, limited bool, 
 	w.handles = [pools]*sql.DB{open(0, db), open(1, second)}
 	for i := range w.actors {
 		a := &w.actors[i]
-		a.runner, a.kept = w.handles[i%pools], map[string]*sql.Stmt{}
+		a.runner, a.statements = w.handles[i%pools], map[string]*sql.Stmt{}
 		if i < pools {
 			continue
 		}
@@ -67,7 +67,7 @@ func newTwin(t testing.TB, s *testenv.Server, schema []statement, limited bool, 
 			if a.tx != nil {
 				_ = a.tx.Rollback() // The script may have ended it as text.
 			}
-			for _, stmt := range a.kept {
+			for _, stmt := range a.statements {
 				_ = stmt.Close()
 			}
 			_ = conn.Close()
@@ -79,15 +79,14 @@ func newTwin(t testing.TB, s *testenv.Server, schema []statement, limited bool, 
 // play returns all that a caller can see of a step's outcome, and whether it is an error.
 func (w *twin) play(s step) (outcome string, failed bool) {
 	a := &w.actors[s.actor]
-	s.text = w.db.Rebind(s.text)
 	outcome, err := a.play(s)
 	for range 2 { // once for a statement of ours, once for one that pgx keeps
 		if err == nil || !strings.Contains(err.Error(), "cached plan must not change result type") {
 			break
 		}
-		if stmt := a.kept[s.text]; stmt != nil {
+		if stmt := a.statements[s.text]; stmt != nil {
 			_ = stmt.Close()
-			delete(a.kept, s.text)
+			delete(a.statements, s.text)
 		}
 		outcome, err = a.play(s)
 	}
@@ -119,12 +118,12 @@ func (a *actor) play(s step) (_ string, err error) {
 	}
 
 	if s.prepared {
-		stmt := a.kept[s.text]
+		stmt := a.statements[s.text]
 		if stmt == nil {
 			if stmt, err = a.runner.PrepareContext(ctx, s.text); err != nil {
 				return "", err
 			}
-			a.kept[s.text] = stmt
+			a.statements[s.text] = stmt
 		}
 		if s.verb == exec {
 			return describeResult(stmt.ExecContext(ctx, s.args...))
