@@ -16,7 +16,6 @@ import (
 	_ "github.com/cachedsql/cachedsql/cachedmysql"
 	_ "github.com/cachedsql/cachedsql/cachedpgx"
 	_ "github.com/cachedsql/cachedsql/cachedsqlite"
-	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
@@ -24,9 +23,10 @@ import (
 var everyMode = flag.Bool("every-mode", false, "run every case in every mode on every server")
 
 const (
-	attempts = 3
+	// maxRuns bounds the runs of a case that may be set aside because the cache reported a late answer.
+	maxRuns = 3
 	// A case spends most of its time waiting for its first connection.
-	casesAtOnce = 6
+	parallelCases = 6
 )
 
 func TestMain(m *testing.M) {
@@ -50,7 +50,7 @@ type mode struct {
 // modesFor returns the modes that a script can run in on a server.
 func modesFor(s *testenv.Server, c *script) []mode {
 	modes := []mode{{name: "local"}, {name: "local-prepared", prepared: true}}
-	if s.Family == sql.SQLite {
+	if s.Plain == "sqlite" {
 		return modes
 	}
 	if c.uses("2") {
@@ -84,7 +84,7 @@ func TestCases(t *testing.T) {
 	scripts := loadScripts(t)
 	testenv.Each(t, func(t *testing.T, s *testenv.Server) {
 		var running sync.WaitGroup
-		slots := make(chan struct{}, casesAtOnce)
+		slots := make(chan struct{}, parallelCases)
 		for _, c := range scripts {
 			if !c.runsOn(s) {
 				continue
@@ -107,21 +107,27 @@ func testScript(t *testing.T, s *testenv.Server, c *script) {
 			if references[kind] == nil {
 				references[kind] = reference(t, s, c, m)
 			}
-			var missed []string
-			for range attempts {
+			// The cache rightly goes to the database when Redis is late, as it can be on a busy machine, and says so
+			// in its statistics. Only such a run is repeated. Any other missed hit fails at once.
+			for run := 1; ; run++ {
 				got := play(t, s, c, m)
 				compare(t, c, got, references[kind])
-				if t.Failed() || m.limited {
+				missed := missedHits(s, c, got)
+				if m.limited || len(missed) == 0 {
 					return
 				}
-				if missed = missedHits(s, c, got); len(missed) == 0 {
-					return
+				if !slices.ContainsFunc(slices.Concat(got...), call.sawDelay) || run == maxRuns {
+					t.Fatalf("no hit in run %d at:\n%s", run, strings.Join(missed, "\n"))
 				}
-				t.Logf("missed a hit at %s", missed[0])
+				t.Logf("the cache reported a late answer, and missed a hit at %s", missed[0])
 			}
-			t.Errorf("no hit in %d attempts:\n%s", attempts, strings.Join(missed, "\n"))
 		})
 	}
+}
+
+// sawDelay reports whether the cache had given up waiting for its log or its store by the end of the call.
+func (c call) sawDelay() bool {
+	return c.stats.Faults > 0 || c.stats.BypassReasons["log unavailable"] > 0
 }
 
 // reference plays a script on the plain driver. It also proves that the script does what it says,
@@ -174,12 +180,12 @@ func missedHits(s *testenv.Server, c *script, got [][]call) (missed []string) {
 	foreignWrite := false
 	for i, step := range c.steps {
 		foreignWrite = foreignWrite || step.who == "2" && step.Op == peer.Exec
-		if s.Family == sql.SQLite && step.verb == "kept" && (foreignWrite || step.who == "2") {
+		if s.Plain == "sqlite" && step.verb == "kept" && (foreignWrite || step.who == "2") {
 			continue
 		}
 		for n := len(got[i]) - verbs[step.verb].hits; n < len(got[i]); n++ {
 			if !got[i][n].hit {
-				missed = append(missed, fmt.Sprintf("%s (call %d)", step.source, n+1))
+				missed = append(missed, fmt.Sprintf("%s (call %d; %+v)", step.source, n+1, got[i][n].stats))
 				break
 			}
 		}

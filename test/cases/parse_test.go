@@ -1,7 +1,7 @@
 package cases
 
 import (
-	dbsql "database/sql"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
@@ -52,13 +51,15 @@ var verbs = map[string]struct {
 }
 
 var (
-	levels   = map[string]dbsql.IsolationLevel{"": dbsql.LevelDefault, "rc": dbsql.LevelReadCommitted, "rr": dbsql.LevelRepeatableRead}
-	families = map[string]sql.Family{"pg": sql.PostgreSQL, "mysql": sql.MySQL, "mariadb": 0, "sqlite": sql.SQLite}
+	levels = map[string]sql.IsolationLevel{"": sql.LevelDefault, "rc": sql.LevelReadCommitted, "rr": sql.LevelRepeatableRead}
+	// plainDrivers has the names that a case can list, each with the driver of the servers that it stands for.
+	// MariaDB goes by the server's own name.
+	plainDrivers = map[string]string{"pg": "pgx", "mysql": "mysql", "mariadb": "", "sqlite": "sqlite"}
 )
 
 func (c *script) runsOn(s *testenv.Server) bool {
 	return len(c.databases) == 0 ||
-		slices.ContainsFunc(c.databases, func(name string) bool { return name == s.Name || families[name] == s.Family })
+		slices.ContainsFunc(c.databases, func(name string) bool { return name == s.Name || plainDrivers[name] == s.Plain })
 }
 
 func (c *script) uses(who string) bool {
@@ -78,7 +79,8 @@ func loadScripts(t *testing.T) []*script {
 		}
 		for i, line := range strings.Split(string(text), "\n") {
 			source := fmt.Sprintf("%s:%d: %s", file, i+1, line)
-			if scripts, err = parseLine(scripts, line, source); err != nil {
+			scripts, err = parseLine(scripts, line, source)
+			if err != nil {
 				t.Fatalf("%s: %v", source, err)
 			}
 		}
@@ -95,7 +97,7 @@ func parseLine(scripts []*script, line, source string) ([]*script, error) {
 		name, databases, _ := strings.Cut(rest, " ")
 		c := &script{name: name, databases: strings.Fields(databases)}
 		for _, name := range c.databases {
-			if _, ok := families[name]; !ok {
+			if _, ok := plainDrivers[name]; !ok {
 				return nil, fmt.Errorf("unknown database %q", name)
 			}
 		}
@@ -137,8 +139,10 @@ func parseStep(line string) (s step, err error) {
 	if !ok {
 		return s, fmt.Errorf("unknown verb %q", s.verb)
 	}
-	if s.Op = verb.op; s.Op == peer.Begin {
-		if s.Level, ok = levels[line]; !ok {
+	s.Op = verb.op
+	if s.Op == peer.Begin {
+		s.Level, ok = levels[line]
+		if !ok {
 			return s, fmt.Errorf("unknown level %q", line)
 		}
 		return s, nil

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cachedsql/cachedsql/internal/sql"
+	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/test/peer"
 )
@@ -22,10 +22,12 @@ type call struct {
 	peer.Result
 	sent bool // the proxy saw it go to the server
 	hit  bool // the cache counted a hit
+	// stats has the cache's counts as they were after the call.
+	stats cachedsql.Stats
 }
 
-// stage is a fresh database and the clients that a script runs on.
-type stage struct {
+// fixture is a fresh database and the clients that a script runs on.
+type fixture struct {
 	db      *testenv.Database
 	user    *testenv.Database // nil unless a limited account is used
 	proxy   *testenv.Proxy    // nil for SQLite
@@ -35,115 +37,119 @@ type stage struct {
 
 // play runs a script in a fresh database and returns each step's calls.
 func play(t *testing.T, s *testenv.Server, c *script, m mode) [][]call {
-	st := newStage(t, s, c, m)
+	f := newFixture(t, s, c, m)
 	defer func() {
-		for _, client := range st.clients {
+		for _, client := range f.clients {
 			client.Close()
 		}
 	}()
 	calls := make([][]call, len(c.steps))
 	for i, step := range c.steps {
-		step.SQL, step.Prepared = st.db.Rebind(st.expand(step.SQL)), m.prepared
+		step.SQL = f.db.Rebind(f.expand(step.SQL))
+		step.Prepared = m.prepared
 		switch step.verb {
 		case "start":
 			done := make(chan call, 1)
-			st.started[step.who] = done
-			go func() { done <- st.call(step) }()
+			f.started[step.who] = done
+			go func() { done <- f.call(step) }()
 		case "finish":
-			calls[i] = []call{<-st.started[step.who]}
+			calls[i] = []call{<-f.started[step.who]}
 		default:
 			for range verbs[step.verb].calls {
-				calls[i] = append(calls[i], st.call(step))
+				calls[i] = append(calls[i], f.call(step))
 			}
 		}
 	}
 	return calls
 }
 
-func newStage(t *testing.T, s *testenv.Server, c *script, m mode) *stage {
-	st := &stage{db: s.NewDatabase(t), clients: map[string]peer.Client{}, started: map[string]chan call{}}
+func newFixture(t *testing.T, s *testenv.Server, c *script, m mode) *fixture {
+	f := &fixture{db: s.NewDatabase(t), clients: map[string]peer.Client{}, started: map[string]chan call{}}
 	if m.limited || c.uses("u") {
-		st.user = st.db.NewUser(t)
+		f.user = f.db.NewUser(t)
 	}
 	setup := slices.Clone(schema)
 	for _, statement := range c.setup {
-		setup = append(setup, st.expand(statement))
+		setup = append(setup, f.expand(statement))
 	}
-	st.db.Exec(t, setup...)
+	f.db.Exec(t, setup...)
 
-	if s.Family != sql.SQLite {
-		st.proxy = testenv.NewProxy(t, s.Addr)
+	if s.Plain != "sqlite" {
+		f.proxy = testenv.NewProxy(t, s.Addr)
 	}
 	params := slices.Concat(c.params, m.params)
 	if m.redis != nil {
-		params = append(params, "cache_redis="+m.redis(t).URL, "cache_prefix="+st.db.Name)
+		params = append(params, "cache_redis="+m.redis(t).URL, "cache_prefix="+f.db.Name)
 	}
 	if m.plain {
 		params = slices.DeleteFunc(params, func(param string) bool { return strings.HasPrefix(param, "cache_") })
 	}
-	open := func(d *testenv.Database, apart bool) peer.Client {
-		if st.proxy != nil {
-			d = d.At(st.proxy.Addr)
+	open := func(d *testenv.Database, otherProcess bool) peer.Client {
+		if f.proxy != nil {
+			d = d.At(f.proxy.Addr)
 		}
 		switch {
 		case m.plain:
 			plain := *d
 			plain.DSN = d.With(params...)
 			return peer.NewSession(plain.Open(t))
-		case apart:
+		case otherProcess:
 			return peer.Start(t, d.Cached, d.With(params...))
 		}
 		return peer.NewSession(d.OpenCached(t, params...))
 	}
-	account := st.db
+	account := f.db
 	if m.limited {
-		account = st.user
+		account = f.user
 	}
-	st.clients[""] = open(account, false)
+	f.clients[""] = open(account, false)
 	if c.uses("2") {
-		st.clients["2"] = open(account, true)
+		f.clients["2"] = open(account, true)
 	}
 	if c.uses("u") {
-		st.clients["u"] = open(st.user, false)
+		f.clients["u"] = open(f.user, false)
 	}
-	return st
+	return f
 }
 
-// names pairs each placeholder with the name that it has on this stage.
-func (st *stage) names() map[string]string {
-	names := map[string]string{"{db}": st.db.Name}
-	if st.user != nil {
-		names["{user}"] = st.user.User
+// names pairs each placeholder with the name that it has in this fixture.
+func (f *fixture) names() map[string]string {
+	names := map[string]string{"{db}": f.db.Name}
+	if f.user != nil {
+		names["{user}"] = f.user.User
 	}
 	return names
 }
 
-func (st *stage) expand(text string) string {
-	for placeholder, name := range st.names() {
+func (f *fixture) expand(text string) string {
+	for placeholder, name := range f.names() {
 		text = strings.ReplaceAll(text, placeholder, name)
 	}
 	return text
 }
 
-func (st *stage) executions(query string) int {
-	if st.proxy == nil {
+func (f *fixture) executions(query string) int {
+	if f.proxy == nil {
 		return 0
 	}
-	return executions(st.db.Family, st.proxy.Sent(), query)
+	return executions(f.db.Plain, f.proxy.Sent(), query)
 }
 
-func (st *stage) call(s step) call {
-	client := st.clients[s.who]
+func (f *fixture) call(s step) call {
+	client := f.clients[s.who]
 	if s.Conn != "" {
-		client = st.clients[""]
+		client = f.clients[""]
 	}
-	sent, hits := st.executions(s.SQL), client.Stats().Hits
+	sent := f.executions(s.SQL)
+	hits := client.Stats().Hits
 	c := call{Result: client.Do(s.Command)}
-	c.sent, c.hit = st.executions(s.SQL) > sent, client.Stats().Hits > hits
-	if st.proxy == nil {
+	c.sent = f.executions(s.SQL) > sent
+	c.stats = client.Stats()
+	c.hit = c.stats.Hits > hits
+	if f.proxy == nil {
 		c.sent = !c.hit
 	}
-	for placeholder, name := range st.names() {
+	for placeholder, name := range f.names() {
 		c.Err = strings.ReplaceAll(c.Err, name, placeholder)
 		c.PrepareErr = strings.ReplaceAll(c.PrepareErr, name, placeholder)
 	}

@@ -4,15 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"strings"
-
-	"github.com/cachedsql/cachedsql/internal/sql"
 )
 
 // executions counts, in all that clients have sent on each connection, the requests to run query.
 // It ignores whatever the cache sends for itself.
-func executions(family sql.Family, streams [][]byte, query string) int {
+func executions(plainDriver string, streams [][]byte, query string) int {
 	count := mysqlExecutions
-	if family == sql.PostgreSQL {
+	if plainDriver == "pgx" {
 		count = postgresExecutions
 	}
 	n := 0
@@ -25,7 +23,7 @@ func executions(family sql.Family, streams [][]byte, query string) int {
 }
 
 // mysqlExecutions counts any statement's execution once query has been prepared, since only the
-// server's replies tie a statement's number to its text.
+// server's replies say which number a prepared text has.
 func mysqlExecutions(stream []byte, query string) (n int) {
 	const header, comQuery, comPrepare, comExecute = 4, 0x03, 0x16, 0x17
 	prepared := false
