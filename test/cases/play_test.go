@@ -81,6 +81,12 @@ func newFixture(t *testing.T, s *testenv.Server, c *script, m mode) *fixture {
 	if m.redis != nil {
 		params = append(params, "cache_redis="+m.redis(t).URL, "cache_prefix="+f.db.Name)
 	}
+	// The setup bypasses the driver, so a server's poller may invalidate its tables at any moment in the next
+	// seconds. Where hits are required, that would look like a lost entry.
+	const noPolling = "cache_no_polling=true"
+	if s.Plain != "sqlite" && !m.limited && !slices.Contains(params, noPolling) {
+		params = append(params, noPolling)
+	}
 	if m.plain {
 		params = slices.DeleteFunc(params, func(param string) bool { return strings.HasPrefix(param, "cache_") })
 	}
