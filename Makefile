@@ -4,7 +4,7 @@
 test: servers
 	CACHEDSQL_REQUIRE_SERVERS=1 scripts/each-module go test -race ./...
 
-lint:
+lint: lint-initialisers
 	scripts/each-module go vet ./...
 	scripts/lint
 

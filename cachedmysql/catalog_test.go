@@ -161,7 +161,7 @@ func TestAnAccountSeesAllOrIsToldWhichGrantItLacks(t *testing.T) {
 		check := func(label string, l *link, blind bool) {
 			t.Helper()
 			r := describe(t, l, db.Name, "t")
-			if (r.Blind != "") != blind || !blind && (len(r.Triggers) != 1 || len(r.References) != 1) {
+			if (r.HiddenTriggers != "") != blind || !blind && (len(r.Triggers) != 1 || len(r.References) != 1) {
 				t.Errorf("%s: %+v", label, r)
 			}
 		}
@@ -191,15 +191,15 @@ func TestAnAccountSeesAllOrIsToldWhichGrantItLacks(t *testing.T) {
 		check("active role", l, false)
 
 		l = mysqlDialect{}.Link(dial(t, user.DSN), dialect.Settings{NoHiddenTriggers: true}).(*link)
-		if r := describe(t, l, db.Name, "t"); r.Blind != "" {
-			t.Errorf("despite the option: %s", r.Blind)
+		if r := describe(t, l, db.Name, "t"); r.HiddenTriggers != "" {
+			t.Errorf("despite the option: %s", r.HiddenTriggers)
 		}
 
 		// A grant must also reach a connection that was dialled before it.
 		for _, level := range []string{"`" + db.Name + "`.*", "*.*"} {
 			user = account(t, db, "SELECT ON DB.*")
 			l = connect(t, user.DSN)
-			_, advice, _ := strings.Cut(describe(t, l, db.Name, "t").Blind, "run ")
+			_, advice, _ := strings.Cut(describe(t, l, db.Name, "t").HiddenTriggers, "run ")
 			advice, _, _ = strings.Cut(advice, ", or set cache_no_hidden_triggers=true")
 			db.Exec(t, strings.Replace(advice, "`"+db.Name+"`.*", level, 1))
 			check(advice+" at "+level, attach(l.Dialled), false)
@@ -256,7 +256,7 @@ func TestCodeIsExactOrHidden(t *testing.T) {
 		if !describe(t, l, db.Name, "v").Definition.Hidden || len(routines) != 2 || !routines[0].Body.Hidden {
 			t.Error("unreadable code is not Hidden")
 		}
-		if table := describe(t, l, db.Name, "t"); table.Blind == "" && !table.Triggers[0].Code.Hidden {
+		if table := describe(t, l, db.Name, "t"); table.HiddenTriggers == "" && !table.Triggers[0].Code.Hidden {
 			t.Errorf("unreadable triggers: %+v", table)
 		}
 	})

@@ -147,10 +147,10 @@ func TestACascadeThroughAHiddenDatabaseIsNotMissed(t *testing.T) {
 
 func TestAServerWithAnotherClockIsNoticed(t *testing.T) {
 	eachServer(t, func(t *testing.T, db *testenv.Database) {
-		if !testenv.Must(connect(t, db.With(fmt.Sprint("timestamp=", time.Now().Unix()+60))).Session(t.Context())).Env.Skewed {
+		if !testenv.Must(connect(t, db.With(fmt.Sprint("timestamp=", time.Now().Unix()+60))).Session(t.Context())).Env.ClockSkewed {
 			t.Error("a minute goes unnoticed")
 		}
-		if testenv.Must(connect(t, db.DSN).Session(t.Context())).Env.Skewed {
+		if testenv.Must(connect(t, db.DSN).Session(t.Context())).Env.ClockSkewed {
 			t.Error("the same clock differs")
 		}
 	})

@@ -41,12 +41,12 @@ var encodingMethod = regexp.MustCompile(`Value$|^Marshal|^Append|^(?:String|Erro
 // typeLabels remembers the result of typeLabel for each reflect.Type.
 var typeLabels sync.Map
 
-func (postgres) AppendArg(key []byte, arg driver.Value) ([]byte, bool) {
+func (pgxDialect) AppendArg(key []byte, arg driver.Value) ([]byte, bool) {
 	return appendTyped(key, reflect.ValueOf(arg), 0)
 }
 
 // Rewrites trusts pgx's own rewriters, for named and struct arguments, which only number the placeholders.
-func (postgres) Rewrites(args []driver.NamedValue) bool {
+func (pgxDialect) Rewrites(args []driver.NamedValue) bool {
 	return slices.ContainsFunc(args, func(arg driver.NamedValue) bool {
 		_, ok := arg.Value.(pgx.QueryRewriter)
 		return ok && reflect.TypeOf(arg.Value).PkgPath() != reflect.TypeFor[pgx.NamedArgs]().PkgPath()

@@ -47,14 +47,14 @@ func TestDifferentArgumentsHaveDifferentKeys(t *testing.T) {
 	}
 	first, second := args(), args()
 	for i, a := range first {
-		key, ok := postgres{}.AppendArg(nil, a)
+		key, ok := pgxDialect{}.AppendArg(nil, a)
 		if !ok {
 			t.Errorf("%#v is refused", a)
 			continue
 		}
 		for j, b := range second {
 			// No key may start another, or the next argument could make up the difference.
-			if other, _ := (postgres{}).AppendArg(nil, b); strings.HasPrefix(string(other), string(key)) != (i == j) {
+			if other, _ := (pgxDialect{}).AppendArg(nil, b); strings.HasPrefix(string(other), string(key)) != (i == j) {
 				t.Errorf("%#v has key %q, and %#v has %q", a, key, b, other)
 			}
 		}
@@ -69,7 +69,7 @@ func TestUnknownArgumentsAndClocksAreRefused(t *testing.T) {
 		stringer(1), valuer(""), new(valuer("")), []marshals{1}, []any{valuer("")}, sql.Null[valuer]{}, sql.Out{}, cycle{}, loop,
 		new("now"), []string{"a", "Today"}, status("now"), sql.NullString{String: "tomorrow"}, pgtype.Text{String: "now"}, []any{"now"},
 	} {
-		if _, ok := (postgres{}).AppendArg(nil, arg); ok {
+		if _, ok := (pgxDialect{}).AppendArg(nil, arg); ok {
 			t.Errorf("argument %d, a %T, is accepted", i, arg)
 		}
 	}

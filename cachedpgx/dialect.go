@@ -14,10 +14,10 @@ import (
 
 const driverName = "cachedpgx"
 
-// postgres is the dialect of PostgreSQL as reached through pgx.
-type postgres struct{ pgdb.Database }
+// pgxDialect is the dialect of PostgreSQL as reached through pgx.
+type pgxDialect struct{ pgdb.Database }
 
-func (postgres) Traits() dialect.Traits {
+func (pgxDialect) Traits() dialect.Traits {
 	return dialect.Traits{
 		Name:         driverName,
 		Syntax:       pgdb.DefaultSyntax,
@@ -27,7 +27,7 @@ func (postgres) Traits() dialect.Traits {
 	}
 }
 
-func (postgres) Connector(dsn string) (driver.Connector, string, error) {
+func (pgxDialect) Connector(dsn string) (driver.Connector, string, error) {
 	connector, err := stdlib.GetDefaultDriver().(driver.DriverContext).OpenConnector(dsn)
 	return connector, identity(dsn), err
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/cachedsql/cachedsql"
 )
 
-var cached = cachedsql.NewDriver(postgres{})
+var cached = cachedsql.NewDriver(pgxDialect{})
 
 func init() { sql.Register(driverName, cached) }
 

@@ -38,7 +38,7 @@ var querySyntax = dsn.QuerySyntax{
 
 // SplitDSN takes our parameters out of a URL, a list of keyword=value, or the name of a registered configuration.
 // Such a name may be followed by parameters in either of the other two forms.
-func (postgres) SplitDSN(text string) (string, []dialect.Param, error) {
+func (pgxDialect) SplitDSN(text string) (string, []dialect.Param, error) {
 	head := handle.FindString(text)
 	if match := urlHead.FindStringSubmatch(text); match != nil {
 		head = match[0]

@@ -39,7 +39,7 @@ var splitCases = []struct {
 
 func TestSplitDSNTakesOutOnlyOurParameters(t *testing.T) {
 	for _, c := range splitCases {
-		inner, params, err := postgres{}.SplitDSN(c.dsn)
+		inner, params, err := pgxDialect{}.SplitDSN(c.dsn)
 		var flat []string
 		for _, p := range params {
 			flat = append(flat, p.Name, p.Value)
@@ -58,7 +58,7 @@ func TestSplitDSNRefusesWithoutShowingPasswords(t *testing.T) {
 		"stray cache_redis=redis://:secret@r",
 		"pgx://h/db?cache_redis=redis://:secret@r",
 	} {
-		if _, _, err := (postgres{}).SplitDSN(dsn); err == nil || strings.Contains(err.Error(), "secret") {
+		if _, _, err := (pgxDialect{}).SplitDSN(dsn); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got error %v", dsn, err)
 		}
 	}
@@ -66,7 +66,7 @@ func TestSplitDSNRefusesWithoutShowingPasswords(t *testing.T) {
 
 func TestBadDSNFailsAsOnThePlainDriver(t *testing.T) {
 	const dsn = "postgres://u:secret@h:port/db"
-	connector, identity, err := postgres{}.Connector(dsn)
+	connector, identity, err := pgxDialect{}.Connector(dsn)
 	if err != nil || identity != "" {
 		t.Fatalf("got identity %q, error %v", identity, err)
 	}
@@ -99,7 +99,7 @@ func FuzzSplitDSN(f *testing.F) {
 		f.Add(c.dsn)
 	}
 	f.Fuzz(func(t *testing.T, dsn string) {
-		inner, params, err := postgres{}.SplitDSN(dsn)
+		inner, params, err := pgxDialect{}.SplitDSN(dsn)
 		if err != nil {
 			return
 		}
@@ -134,14 +134,14 @@ func FuzzSplitDSN(f *testing.F) {
 }
 
 func TestURLsAsPeopleTypeThem(t *testing.T) {
-	dsntest.Run(t, postgres{}.SplitDSN, dsntest.Form{
+	dsntest.Run(t, pgxDialect{}.SplitDSN, dsntest.Form{
 		Heads: []string{"postgres://h/db", "postgres://u@h", "postgresql://u:p@h:5432/db", "postgres:///", "postgres://u:a&cache_ttl=1@a,b/db"},
 		Inner: []string{"sslmode=disable", "user=me@corp", "plan_cache_mode=auto", "options=-c%20app.cache_ttl%3D1", "sslrootcert=/etc/ca.pem"},
 	})
 }
 
 func TestKeywordsAsPeopleTypeThem(t *testing.T) {
-	dsntest.Run(t, postgres{}.SplitDSN, dsntest.Form{
+	dsntest.Run(t, pgxDialect{}.SplitDSN, dsntest.Form{
 		Heads:    []string{"host=h", "host=/run/postgresql", "host=h password=p", "dbname='a b'"},
 		Inner:    []string{"sslmode=disable", "password='a cache_ttl=1'", "user=me@corp", "options='-c plan_cache_mode=auto'"},
 		Keywords: true,
@@ -149,7 +149,7 @@ func TestKeywordsAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestMisplacedParametersAreRefused(t *testing.T) {
-	dsntest.Refuses(t, postgres{}.SplitDSN, map[string]string{
+	dsntest.Refuses(t, pgxDialect{}.SplitDSN, map[string]string{
 		"postgres://u@h/db&cache_redis=redis://default:hunter2@r":        "cache_redis would be read as part of the host or the database name",
 		"postgres://h/db?sslmode=disable?cache_redis=redis://:hunter2@r": "part of another parameter",
 		"postgres://h/db?password=hunter2;cache_ttl=1m":                  "cache_ttl would be read as part of a password",
@@ -171,7 +171,7 @@ func TestMisplacedParametersAreRefused(t *testing.T) {
 }
 
 func TestPasswordsAndPathsMayLookLikeParameters(t *testing.T) {
-	dsntest.LeavesAlone(t, postgres{}.SplitDSN,
+	dsntest.LeavesAlone(t, pgxDialect{}.SplitDSN,
 		"postgres://u:a&cache_redis=b@h/db", "postgres://h/db?password=a%26cache_ttl%3D1", "postgres://h/cache_ttl",
 		"password='a cache_redis=redis://r'", "password=cache_ttl=1", "password= secret",
 		"sslkey=/keys/cache_ttl=1/key.pem", "passfile='/a cache_ttl=1'", "plan_cache_mode=auto app.cache_ttl=1")

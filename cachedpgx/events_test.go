@@ -47,5 +47,5 @@ func TestLoginTriggers(t *testing.T) {
 	equal(t, "with the trigger's table", testenv.Must(early.Session(t.Context())).Unsafe, "login or replica trigger")
 	session := testenv.Must(dial(t, user.DSN).Session(t.Context()))
 	equal(t, "without", session.Unsafe, "")
-	equal(t, "the clocks differ", session.Env.Skewed, false)
+	equal(t, "the clocks differ", session.Env.ClockSkewed, false)
 }

@@ -18,7 +18,7 @@ func TestPgxsStatementsAreInReach(t *testing.T) {
 	const text = "SELECT $1::int4"
 	expect := func(what string, l *link, want [][]uint32) {
 		t.Helper()
-		if got, ok := l.KeptTypes(text); !ok || !reflect.DeepEqual(got, want) {
+		if got, ok := l.CachedTypes(text); !ok || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %v, %t; want %v", what, got, ok, want)
 		}
 	}

@@ -30,7 +30,7 @@ type link struct {
 	reported reportedValues
 }
 
-func (postgres) Link(conn driver.Conn, _ dialect.Settings) dialect.Link {
+func (pgxDialect) Link(conn driver.Conn, _ dialect.Settings) dialect.Link {
 	l := &link{Conn: dialect.Conn{Dialled: conn}}
 	l.Link = pgdb.NewLink(l)
 	if inner, ok := dialect.Unwrap[stdlib.Conn](l.Conn).(*stdlib.Conn); ok {
@@ -107,7 +107,7 @@ func (l *link) readReported() (values reportedValues) {
 	return values
 }
 
-// Session also notes the reported settings, for Drifted to compare with.
+// Session also notes the reported settings, for SettingsChanged to compare with.
 func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 	s, err := l.Link.Session(ctx)
 	if err == nil && l.pgx != nil {
@@ -116,8 +116,8 @@ func (l *link) Session(ctx context.Context) (*dialect.Session, error) {
 	return s, err
 }
 
-// Drifted implements [dialect.SettingsReporter]. A connection that is closed may still be read by pgx's goroutine.
-func (l *link) Drifted() bool { return l.idle() && l.readReported() != l.reported }
+// SettingsChanged implements [dialect.SettingsReporter]. A connection that is closed may still be read by pgx's goroutine.
+func (l *link) SettingsChanged() bool { return l.idle() && l.readReported() != l.reported }
 
 func (l *link) TxStatus(context.Context) dialect.TxStatus {
 	// The status is that of the last complete exchange, which says nothing about one that was cut short.

@@ -34,12 +34,12 @@ func connect(t testing.TB, connector driver.Connector) *link {
 	conn, err := connector.Connect(t.Context())
 	check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	return postgres{}.Link(conn, dialect.Settings{}).(*link)
+	return pgxDialect{}.Link(conn, dialect.Settings{}).(*link)
 }
 
 func dial(t testing.TB, dsn string) *link {
 	t.Helper()
-	connector, _, err := postgres{}.Connector(dsn)
+	connector, _, err := pgxDialect{}.Connector(dsn)
 	check(t, err)
 	return connect(t, connector)
 }
@@ -57,7 +57,7 @@ func wrap(conn driver.Conn) wrapper {
 }
 
 func dialWrapped(t testing.TB, dsn string) *link {
-	return postgres{}.Link(wrap(dial(t, dsn).Dialled), dialect.Settings{}).(*link)
+	return pgxDialect{}.Link(wrap(dial(t, dsn).Dialled), dialect.Settings{}).(*link)
 }
 
 func (l *link) mustRun(t testing.TB, script string) {

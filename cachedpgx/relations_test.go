@@ -37,7 +37,7 @@ func (l *link) relation(t testing.TB, name string) *catalog.Relation {
 
 // printed is SQL as the catalog gives it when the server has printed it.
 func printed(text string) catalog.Code {
-	return catalog.Code{Text: text, Syntax: postgres{}.Traits().Syntax, Path: []string{"pg_catalog"}}
+	return catalog.Code{Text: text, Syntax: pgxDialect{}.Traits().Syntax, Path: []string{"pg_catalog"}}
 }
 
 func equal[T any](t *testing.T, what string, got, want T) {

@@ -87,7 +87,7 @@ func TestUsersRoutinesShowTheirCode(t *testing.T) {
 		}
 		equal(t, "plain", *l.routines(t, "plain")[0], catalog.Routine{
 			Name: named("plain"), Behaviour: catalog.AsWritten, Attribute: true, Declared: true,
-			Body: catalog.Code{Text: "SELECT 1", Syntax: postgres{}.Traits().Syntax, Variables: []catalog.Column{{Name: "$1"}}},
+			Body: catalog.Code{Text: "SELECT 1", Syntax: pgxDialect{}.Traits().Syntax, Variables: []catalog.Column{{Name: "$1"}}},
 		})
 		pathed := l.routines(t, "pathed")[0]
 		equal(t, "path", pathed.Body.Path, []string{"pg_catalog", `A, "b"`, "far"})

@@ -20,7 +20,7 @@ import (
 	"github.com/cachedsql/cachedsql/internal/dialect"
 )
 
-var _ dialect.Scanner = postgres{}
+var _ dialect.Scanner = pgxDialect{}
 
 var (
 	// nativeTypes remembers the result of isNative for each reflect.Type.
@@ -36,7 +36,7 @@ var (
 	}
 )
 
-func (postgres) Native(dest any) bool {
+func (pgxDialect) Native(dest any) bool {
 	// This runs for every cell, and the commonest destinations need no look-up.
 	switch dest := dest.(type) {
 	case *string:
@@ -103,7 +103,7 @@ func isNative(t reflect.Type) bool {
 	return true
 }
 
-func (postgres) Scan(connect func(dial bool) (dialect.Link, error), column *codec.Column, value driver.Value, dest any) error {
+func (pgxDialect) Scan(connect func(dial bool) (dialect.Link, error), column *codec.Column, value driver.Value, dest any) error {
 	if err := checkDestination(dest); err != nil {
 		return err
 	}

@@ -74,8 +74,8 @@ func TestGo127ReplayedValuesScanAsOnThePlainDriver(t *testing.T) {
 				want, got := reflect.New(reflect.TypeOf(sample)).Interface(), reflect.New(reflect.TypeOf(sample)).Interface()
 				wantErr := errors.Unwrap(plain.QueryRow("SELECT " + value).Scan(want))
 				var err error
-				if (postgres{}).Native(got) {
-					err = postgres{}.Scan(func(bool) (dialect.Link, error) { return l, nil }, &column, cells[0], got)
+				if (pgxDialect{}).Native(got) {
+					err = pgxDialect{}.Scan(func(bool) (dialect.Link, error) { return l, nil }, &column, cells[0], got)
 				} else {
 					err = sql.ConvertAssign(driver.ScanContext{}, got, cells[0])
 				}
@@ -108,7 +108,7 @@ func TestGo127BuiltInArraysScanWithoutAConnection(t *testing.T) {
 		return nil, nil
 	}
 	var got []int
-	check(t, postgres{}.Scan(undialled, &codec.Column{DatabaseType: "_INT4"}, "{1,2}", &got))
+	check(t, pgxDialect{}.Scan(undialled, &codec.Column{DatabaseType: "_INT4"}, "{1,2}", &got))
 	equal(t, "array", got, []int{1, 2})
 }
 

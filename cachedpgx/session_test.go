@@ -34,7 +34,7 @@ func TestSessionIsTheSameByEveryRoute(t *testing.T) {
 		want := testenv.Must(dial(t, user.DSN).Session(t.Context()))
 		path := []string{"decoy", "pg_catalog", "public"}
 		if !reflect.DeepEqual(want.Env, catalog.Env{Database: db.Name, Path: path, RoutinePath: path}) ||
-			want.Unsafe != "" || want.Opaque || !want.ReadCommitted || want.Syntax != (postgres{}).Traits().Syntax {
+			want.Unsafe != "" || want.Opaque || !want.ReadCommitted || want.Syntax != (pgxDialect{}).Traits().Syntax {
 			t.Fatalf("got %+v", want)
 		}
 		same := func(t *testing.T, l *link) {
@@ -126,7 +126,7 @@ func TestResetReportsAnythingButAPing(t *testing.T) {
 	if testenv.Must(l.Reset(t.Context())) {
 		t.Error("a ping counts as a change")
 	}
-	if !testenv.Must(postgres{}.Link(wrap(l.Dialled), dialect.Settings{}).Reset(t.Context())) {
+	if !testenv.Must(pgxDialect{}.Link(wrap(l.Dialled), dialect.Settings{}).Reset(t.Context())) {
 		t.Error("a reset that could not be watched counts as no change")
 	}
 	for _, text := range []string{"-- ping\nSET ROLE NONE", "SELECT 1", "SELECT 1"} { // the last is already prepared
@@ -171,8 +171,8 @@ func (w rawWrapper) Raw() driver.Conn { return w.Conn }
 func TestStatusAndOutcomeComeFromTheConnection(t *testing.T) {
 	db := testenv.PostgreSQL(t).NewDatabase(t)
 	conn := dial(t, db.DSN).Dialled
-	l := postgres{}.Link(rawWrapper{wrap(conn)}, dialect.Settings{}).(*link)
-	hidden := postgres{}.Link(wrap(conn), dialect.Settings{})
+	l := pgxDialect{}.Link(rawWrapper{wrap(conn)}, dialect.Settings{}).(*link)
+	hidden := pgxDialect{}.Link(wrap(conn), dialect.Settings{})
 	for _, step := range []struct {
 		script string
 		want   dialect.TxStatus

@@ -34,9 +34,9 @@ func (l *link) Notes() *any {
 	return notes
 }
 
-// KeptTypes reads pgx's own records, by reflection. The server's list would cost a round trip, lacks what the mode
+// CachedTypes reads pgx's own records, by reflection. The server's list would cost a round trip, lacks what the mode
 // cache_describe keeps, and behind a pooler is that of any connection.
-func (l *link) KeptTypes(text string) (kept [][]uint32, ok bool) {
+func (l *link) CachedTypes(text string) (kept [][]uint32, ok bool) {
 	return keptTypes(reflect.ValueOf(l.pgx), text)
 }
 

@@ -122,10 +122,7 @@ func TestHistoryIsBoundedAndCoversAboutAnHour(t *testing.T) {
 }
 
 func TestBrowserShowsThePageAndFetchesNothingElse(t *testing.T) {
-	chromium, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Skip("chromium is not on PATH")
-	}
+	chromium := testenv.Program(t, "chromium")
 	h, _ := busy(t)
 	testenv.Within(20*time.Second)(t, "a hit is sampled", func() bool {
 		samples := fetch(t, h).History

@@ -95,10 +95,10 @@ func (p *publisher) release(ctx context.Context) (ready []invalidate.Change, err
 			kept = append(kept, w)
 			continue
 		}
-		schemaChanged = schemaChanged || w.change.Reach == invalidate.Schema
+		schemaChanged = schemaChanged || w.change.Scope == invalidate.Schema
 		if w.change.Generation != p.tags.generation.Load() {
 			// Its tags come from a catalog that DDL has changed since.
-			w.change.Reach = max(w.change.Reach, invalidate.AllRows)
+			w.change.Scope = max(w.change.Scope, invalidate.AllRows)
 		}
 		if len(ready) == 0 || len(ready[len(ready)-1].Tags)+len(w.change.Tags) > invalidate.MaxTags {
 			ready = append(ready, invalidate.Change{})

@@ -38,7 +38,7 @@ type tagger struct {
 
 func newTagger(ctx context.Context, f *follower) (*tagger, error) {
 	t := &tagger{follower: f}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 	defer cancel()
 	if err := t.attach(ctx); err != nil {
 		return nil, err
@@ -50,7 +50,8 @@ func newTagger(ctx context.Context, f *follower) (*tagger, error) {
 // attach makes a new link, which remembers nothing, and dials if it must.
 func (t *tagger) attach(ctx context.Context) (err error) {
 	if t.conn == nil {
-		if t.conn, err = t.follower.Inner.Connect(ctx); err != nil {
+		t.conn, err = t.follower.Inner.Connect(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -80,7 +81,7 @@ func (t *tagger) close() {
 func (t *tagger) forget() {
 	t.loaded = t.generation.Load()
 	t.link = nil
-	t.planner = deps.New(t, nil)
+	t.planner = deps.NewPlanner(t, nil)
 	t.relations = map[catalog.Name]*catalog.Relation{}
 }
 
@@ -94,16 +95,18 @@ func (t *tagger) refresh() {
 // Relations leaves out what the stream reports as changes of their own: the work of triggers and, on
 // PostgreSQL, of foreign keys.
 func (t *tagger) Relations(ctx context.Context, names []catalog.Name) (found []*catalog.Relation, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 	defer cancel()
 	// The server may have dropped a connection that was idle, so one that fails gets a successor.
 	for range 2 {
 		if t.link == nil {
-			if err = t.attach(ctx); err != nil {
+			err = t.attach(ctx)
+			if err != nil {
 				continue
 			}
 		}
-		if found, err = t.link.Relations(ctx, names); err == nil {
+		found, err = t.link.Relations(ctx, names)
+		if err == nil {
 			break
 		}
 		t.close()
@@ -142,7 +145,7 @@ func (t *tagger) mutation(ctx context.Context, m *sql.Mutation) (invalidate.Chan
 	if err != nil {
 		return invalidate.Change{}, err
 	}
-	return t.changeOf(p, nil), nil
+	return t.changeOf(p), nil
 }
 
 func (t *tagger) analyze(text string) *sql.Statement {
@@ -159,11 +162,11 @@ func (t *tagger) plan(ctx context.Context, st *sql.Statement, path []string) (*d
 	return p, nil
 }
 
-func (t *tagger) changeOf(p *deps.Plan, args []driver.Value) invalidate.Change {
-	if p.Reach != invalidate.Tagged {
-		return invalidate.Change{Reach: invalidate.AllRows}
+func (t *tagger) changeOf(p *deps.Plan) invalidate.Change {
+	if p.Scope != invalidate.Tagged {
+		return invalidate.Change{Scope: invalidate.AllRows}
 	}
-	return invalidate.Change{Reach: p.Reach, Tables: p.Writes, Tags: p.AppendWriteTags(nil, dialect.Named(args)), Generation: t.loaded}
+	return invalidate.Change{Scope: p.Scope, Tables: p.Writes, Tags: p.AppendWriteTags(nil, nil), Generation: t.loaded}
 }
 
 // quote makes an identifier of a name, for the statements that the follower sends or recommends.

@@ -22,12 +22,12 @@ const (
 
 // A Change describes one or more writes that become visible together.
 type Change struct {
-	// Reach says how much may change. Tables and Tags matter only if it is Tagged.
-	Reach Scope
+	// Scope says how much may change. Tables and Tags matter only if it is Tagged.
+	Scope Scope
 	// Tables has the tags of the whole tables written, and Tags those of the parts or tables changed.
 	Tables, Tags []Tag
-	// Elsewhere has the other schemas written, where each schema has locks of its own.
-	Elsewhere []string
+	// OtherSchemas has the other schemas written, where each schema has locks of its own.
+	OtherSchemas []string
 	// Generation is that of the catalog from which the tags were worked out.
 	Generation uint64
 	// internal marks a change that the cache makes for itself. It always goes through the log, and never leads to a
@@ -40,14 +40,14 @@ type Change struct {
 
 // Add merges another change into c, which stays bounded in size and never shares memory with the other.
 func (c *Change) Add(other *Change) {
-	if other.Reach == Nothing {
+	if other.Scope == Nothing {
 		return
 	}
-	if c.Reach == Nothing || other.Generation < c.Generation {
+	if c.Scope == Nothing || other.Generation < c.Generation {
 		c.Generation = other.Generation
 	}
-	c.Reach = max(c.Reach, other.Reach)
-	c.Elsewhere = union(c.Elsewhere, other.Elsewhere)
+	c.Scope = max(c.Scope, other.Scope)
+	c.OtherSchemas = union(c.OtherSchemas, other.OtherSchemas)
 	c.Tables = union(c.Tables, other.Tables)
 	// Too many tags widen to their tables, and too many tables to all rows. Tags that are far too many are not sorted.
 	farTooMany := len(c.Tags)+len(other.Tags) > 2*MaxTags
@@ -57,8 +57,8 @@ func (c *Change) Add(other *Change) {
 	if farTooMany || len(c.Tags) > MaxTags {
 		c.Tags = append(c.Tags[:0], c.Tables...)
 	}
-	if c.Reach > Tagged || len(c.Tables) > MaxTags {
-		c.Reach = max(c.Reach, AllRows)
+	if c.Scope > Tagged || len(c.Tables) > MaxTags {
+		c.Scope = max(c.Scope, AllRows)
 		c.Tables, c.Tags = nil, nil
 	}
 }

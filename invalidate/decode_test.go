@@ -152,7 +152,7 @@ func TestAnAppendThatIsNotUnderstoodIsMadeGood(t *testing.T) {
 	reader, appender := s.tracker(), NewAppender(client, s.key)
 	entry := fill(t, reader, shop)
 	on.Store(true)
-	if err := appender.Append(t.Context(), Change{Reach: Tagged, Tags: []Tag{item}}); !errors.Is(err, errBadReply) {
+	if err := appender.Append(t.Context(), Change{Scope: Tagged, Tags: []Tag{item}}); !errors.Is(err, errBadReply) {
 		t.Fatalf("got %v", err)
 	}
 	on.Store(false)

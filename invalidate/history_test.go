@@ -12,7 +12,7 @@ func TestOnlyWritesThroughTheDriverAccountForChanges(t *testing.T) {
 	table := Table("", "", "written")
 	neighbour := table ^ 1<<45 // in the same slot
 	change := func(scope Scope) Change {
-		return Change{Reach: scope, Tables: []Tag{table}, Tags: []Tag{table.Part([]byte("1"))}, Generation: tracker.Generation()}
+		return Change{Scope: scope, Tables: []Tag{table}, Tags: []Tag{table.Part([]byte("1"))}, Generation: tracker.Generation()}
 	}
 	var since time.Duration
 	expect := func(step string, written, others, altered bool) {

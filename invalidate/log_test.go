@@ -85,7 +85,7 @@ func TestAWriteThatMeetsDDLInvalidatesEveryTable(t *testing.T) {
 		w.Close()
 
 		p := fill(t, reader, shop)
-		w, err := writer.Open(t.Context(), Change{Reach: Tagged, Tables: []Tag{item}, Tags: []Tag{row1}, Generation: planned})
+		w, err := writer.Open(t.Context(), Change{Scope: Tagged, Tables: []Tag{item}, Tags: []Tag{row1}, Generation: planned})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -131,10 +131,10 @@ func TestTagStateIsBoundedAndForgettingIsSafe(t *testing.T) {
 func TestManyTagsWidenToTheTable(t *testing.T) {
 	var c Change
 	for n := range uint64(100_000) {
-		c.Add(&Change{Reach: Tagged, Tables: []Tag{item}, Tags: []Tag{item.Part(binary.BigEndian.AppendUint64(nil, n))}})
+		c.Add(&Change{Scope: Tagged, Tables: []Tag{item}, Tags: []Tag{item.Part(binary.BigEndian.AppendUint64(nil, n))}})
 	}
-	if c.Reach != Tagged || len(c.Tags) > MaxTags || !slices.Contains(c.Tags, item) {
-		t.Errorf("scope %d, %d tags", c.Reach, len(c.Tags))
+	if c.Scope != Tagged || len(c.Tags) > MaxTags || !slices.Contains(c.Tags, item) {
+		t.Errorf("scope %d, %d tags", c.Scope, len(c.Tags))
 	}
 }
 
@@ -241,7 +241,7 @@ func TestWithoutRedisAWriteToAnotherSchemaRaisesItsFence(t *testing.T) {
 	inFakeTime(t, func(t *testing.T) {
 		s := localSite(t)
 		tracker := s.tracker()
-		w, err := tracker.Open(t.Context(), Change{Reach: AllRows, Elsewhere: []string{"other"}})
+		w, err := tracker.Open(t.Context(), Change{Scope: AllRows, OtherSchemas: []string{"other"}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -305,7 +305,7 @@ func TestNoWriteReliesOnAStandingOpenThatIsNotConfirmed(t *testing.T) {
 		open(t, writer, Tagged, item, row1).Close()
 		writer.mu.Lock()
 		defer writer.mu.Unlock()
-		c := Change{Reach: Tagged, Tables: []Tag{item}, Generation: writer.Generation()}
+		c := Change{Scope: Tagged, Tables: []Tag{item}, Generation: writer.Generation()}
 		if writer.useStandingOpens(c, writer.logClock.sent+shortGrace) != nil {
 			t.Fatal("a write relies on a standing open although a new log could be past its grace")
 		}
@@ -357,7 +357,7 @@ func TestAProcessThatFellBehindTheLogKeepsOnlyUntouchedEntries(t *testing.T) {
 	s := redisSite(t)
 	reader, busy := s.tracker(), Table("", "s", "busy")
 	written, quiet := fill(t, reader, item, row1), fill(t, reader, shop)
-	changes := slices.Repeat([]Change{{Reach: Tagged, Tags: []Tag{busy}}}, 5000)
+	changes := slices.Repeat([]Change{{Scope: Tagged, Tags: []Tag{busy}}}, 5000)
 	changes[0].Tags = []Tag{row1}
 	if err := NewAppender(s.client, s.key).Append(t.Context(), changes...); err != nil {
 		t.Fatal(err)
@@ -427,7 +427,7 @@ func TestAnInvalidationThatIsCutShortStillCountsHere(t *testing.T) {
 	p := fill(t, tracker, item)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	err := tracker.Invalidate(ctx, Change{Reach: Tagged, Tables: p.tables, Tags: p.tables, Generation: tracker.Generation()})
+	err := tracker.Invalidate(ctx, Change{Scope: Tagged, Tables: p.tables, Tags: p.tables, Generation: tracker.Generation()})
 	if err == nil || valid(t, tracker, p) {
 		t.Errorf("after the error %v, valid is %v", err, tracker.Valid(p))
 	}

@@ -161,7 +161,7 @@ func valid(t *testing.T, tracker *Tracker, p *Dependencies) bool {
 func open(t *testing.T, tracker *Tracker, scope Scope, table Tag, tags ...Tag) *Write {
 	t.Helper()
 	var c Change
-	c.Add(&Change{Reach: scope, Tables: []Tag{table}, Tags: tags, Generation: tracker.Generation()})
+	c.Add(&Change{Scope: scope, Tables: []Tag{table}, Tags: tags, Generation: tracker.Generation()})
 	w, err := tracker.Open(t.Context(), c)
 	if err != nil {
 		t.Fatal(err)

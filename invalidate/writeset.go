@@ -63,12 +63,12 @@ func (s *writeSet) addTo(e *exchange) {
 }
 
 func (w *Write) record(open bool) record {
-	return record{id: w.id, open: open, standing: w.standing, outside: w.change.outside, scope: w.change.Reach, tags: w.change.Tags}
+	return record{id: w.id, open: open, standing: w.standing, outside: w.change.outside, scope: w.change.Scope, tags: w.change.Tags}
 }
 
 // slots lists where readers could hold leases that matter to the write.
 func (w *Write) slots() []slot {
-	if w.change.Reach > Tagged {
+	if w.change.Scope > Tagged {
 		return []slot{slotAll}
 	}
 	slots := make([]slot, len(w.change.Tables))
@@ -103,9 +103,9 @@ func (t *Tracker) reconcileOpens(now logTime) {
 			w.logged, w.lost = false, true
 		}
 		outdated := t.view.altering || w.change.Generation != t.Generation()
-		if w.change.Reach == Tagged && outdated {
+		if w.change.Scope == Tagged && outdated {
 			// Its tags come from a catalog that may have changed, so it is opened again for every table.
-			w.change.Reach = AllRows
+			w.change.Scope = AllRows
 			w.logged = false
 		}
 		next.wanted = next.wanted || !w.logged

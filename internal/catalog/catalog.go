@@ -24,9 +24,9 @@ type Source interface {
 	Routines(ctx context.Context, names []Name) ([]*Routine, error)
 }
 
-// Unprompted stands for PostgreSQL's triggers that no statement fires: those of a login, and of rows that a
+// ServerTriggers stands for PostgreSQL's triggers that no statement fires: those of a login, and of rows that a
 // subscription applies. Routines answers to it, and to sql.EventTriggers, with code that calls any there are.
-var Unprompted = Name{Schema: "pg_catalog", Name: "unprompted triggers"}
+var ServerTriggers = Name{Schema: "pg_catalog", Name: "unprompted triggers"}
 
 // Env is what a session adds to the meaning of names.
 type Env struct {
@@ -46,13 +46,13 @@ type Env struct {
 	HomeOnly bool
 	// NonTransactional is set on servers with tables whose changes become visible before COMMIT.
 	NonTransactional bool
-	// Skewed is set if the server's clock is too far from ours to tell when its date changes.
-	Skewed bool
+	// ClockSkewed is set if the server's clock is too far from ours to tell when its date changes.
+	ClockSkewed bool
 }
 
-// Skewed judges the Unix time, in whole seconds, that a server has just given to a query sent at asked. What it
+// ClockSkewed judges the Unix time, in whole seconds, that a server has just given to a query sent at asked. What it
 // lets pass is within two seconds of our clock, give or take the round trip.
-func Skewed(serverTime string, asked time.Time) bool {
+func ClockSkewed(serverTime string, asked time.Time) bool {
 	seconds, err := strconv.ParseInt(serverTime, 10, 64)
 	return err != nil || seconds < asked.Unix()-1 || seconds > time.Now().Unix()+1
 }
@@ -112,9 +112,9 @@ type Relation struct {
 	References []Reference
 	// Triggers has all code that a write runs: triggers, rules, and defaults and checks that call routines.
 	Triggers []Trigger
-	// Blind, if not empty, says that the account may not see all Triggers and References, so that a write
+	// HiddenTriggers, if not empty, says that the account may not see all Triggers and References, so that a write
 	// may change any table. It names the grant or option that would help, and is logged once.
-	Blind string
+	HiddenTriggers string
 
 	// RowSecurity is set if rows are filtered by who asks; Policies has the filters.
 	RowSecurity bool

@@ -18,7 +18,7 @@ type Description struct {
 }
 
 // DescribeRead describes the tags of a cacheable query, both for a result that has rows and for one without.
-func (p *Plan) DescribeRead(args []driver.NamedValue, _ *catalog.Env) Description {
+func (p *Plan) DescribeRead(args []driver.NamedValue) Description {
 	names := labels{Today: {Grain: GrainClock, Change: "the date changes"}}
 	names.addTables(p.read, "the whole table is invalidated, as by a DELETE that names no key")
 	var found, empty *codec.Result
@@ -52,7 +52,7 @@ func (p *Plan) DescribeRead(args []driver.NamedValue, _ *catalog.Env) Descriptio
 }
 
 // DescribeWrite describes the tags that AppendWriteTags gave.
-func (p *Plan) DescribeWrite(tags []invalidate.Tag, args []driver.NamedValue, _ *catalog.Env) Description {
+func (p *Plan) DescribeWrite(tags []invalidate.Tag, args []driver.NamedValue) Description {
 	names := labels{}
 	names.addTables(p.written, "every result that reads the table is invalidated")
 	if p.mutation != nil {

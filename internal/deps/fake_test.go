@@ -52,7 +52,7 @@ func newDatabase(t testing.TB, syntax sql.Syntax) *database {
 			Name: catalog.Name{Schema: db.env.RoutinePath[0], Name: name}, Behaviour: behaviour, BuiltIn: true,
 		})
 	}
-	db.Planner = deps.New(db, func(_, message string) { db.warnings = append(db.warnings, message) })
+	db.Planner = deps.NewPlanner(db, func(_, message string) { db.warnings = append(db.warnings, message) })
 	return db
 }
 
@@ -180,8 +180,8 @@ func (db *database) names(tags []invalidate.Tag) string {
 func (db *database) reads(text, tables string) *deps.Plan {
 	db.t.Helper()
 	p := db.plan(text)
-	if got := db.names(p.Reads); got != tables || p.Bypass != "" || p.Reach != invalidate.Nothing {
-		db.t.Errorf("%s: reads %q with bypass %q and reach %d, want %q", text, got, p.Bypass, p.Reach, tables)
+	if got := db.names(p.Reads); got != tables || p.Bypass != "" || p.Scope != invalidate.Nothing {
+		db.t.Errorf("%s: reads %q with bypass %q and reach %d, want %q", text, got, p.Bypass, p.Scope, tables)
 	}
 	return p
 }
@@ -189,8 +189,8 @@ func (db *database) reads(text, tables string) *deps.Plan {
 func (db *database) bypasses(text, reason string) *deps.Plan {
 	db.t.Helper()
 	p := db.plan(text)
-	if string(p.Bypass) != reason || p.Reach != invalidate.Nothing {
-		db.t.Errorf("%s: bypass %q with reach %d, want %q and no write", text, p.Bypass, p.Reach, reason)
+	if string(p.Bypass) != reason || p.Scope != invalidate.Nothing {
+		db.t.Errorf("%s: bypass %q with reach %d, want %q and no write", text, p.Bypass, p.Scope, reason)
 	}
 	return p
 }
@@ -198,8 +198,8 @@ func (db *database) bypasses(text, reason string) *deps.Plan {
 func (db *database) reaches(text string, reach invalidate.Scope) *deps.Plan {
 	db.t.Helper()
 	p := db.plan(text)
-	if p.Reach != reach || p.Bypass == "" {
-		db.t.Errorf("%s: reach %d with bypass %q, want %d", text, p.Reach, p.Bypass, reach)
+	if p.Scope != reach || p.Bypass == "" {
+		db.t.Errorf("%s: reach %d with bypass %q, want %d", text, p.Scope, p.Bypass, reach)
 	}
 	return p
 }

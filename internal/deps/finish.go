@@ -18,7 +18,7 @@ func (w *walker) finish() *Plan {
 		p.Writes = p.Writes[:invalidate.MaxTags]
 		w.reach(invalidate.AllRows)
 	}
-	if p.Reach >= invalidate.AllRows {
+	if p.Scope >= invalidate.AllRows {
 		p.Immediate = p.Immediate || w.env.NonTransactional
 		for _, schema := range w.env.Path {
 			w.elsewhere(schema)
@@ -111,7 +111,7 @@ func (w *walker) verdict() bypass.Reason {
 		return bypass.NotQuery
 	case w.st.Kind == sql.Write:
 		return bypass.Write
-	case p.Reach != invalidate.Nothing:
+	case p.Scope != invalidate.Nothing:
 		if p.Bypass == bypass.UnreadableDefinition {
 			return p.Bypass
 		}
@@ -128,7 +128,7 @@ func (w *walker) verdict() bypass.Reason {
 		return bypass.ChangesSession
 	case len(p.Reads) == 0:
 		return bypass.NoTable
-	case w.needsDate && w.env.Skewed:
+	case w.needsDate && w.env.ClockSkewed:
 		return bypass.ClockSkew
 	}
 	return ""

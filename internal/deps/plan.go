@@ -23,8 +23,8 @@ var Today = invalidate.Table("", "", "today")
 type Plan struct {
 	// Bypass says why the result must not be cached, in a few fixed words. It is empty if it may be.
 	Bypass bypass.Reason
-	// Scoped is set if row-level security makes the result cacheable only under a caller's scope.
-	Scoped bool
+	// NeedsCallerScope is set if row-level security makes the result cacheable only under a caller's scope.
+	NeedsCallerScope bool
 	// Provisional is set if the plan rests on a name that the catalog lacks, and should be made again soon.
 	Provisional bool
 	// UsesCode is set if the verdict rests on users' views or routines.
@@ -35,12 +35,12 @@ type Plan struct {
 	// Reads has the whole-table tags of all that a query's result depends on. An entry needs ReadTags.
 	Reads []invalidate.Tag
 
-	// Reach is Nothing if the statement is no write.
-	Reach invalidate.Scope
+	// Scope is Nothing if the statement is no write.
+	Scope invalidate.Scope
 	// Writes has the whole-table tags of the tables that it may change. Past Tagged, it is not complete.
 	Writes []invalidate.Tag
-	// Elsewhere, with Env.HomeOnly, has the other schemas that it may write.
-	Elsewhere []string
+	// OtherSchemas, with Env.HomeOnly, has the other schemas that it may write.
+	OtherSchemas []string
 	// Immediate is set if a change may become visible before COMMIT.
 	Immediate bool
 	// Delayed is set if a change may become visible after the statement has returned.

@@ -21,16 +21,16 @@ type Planner struct {
 	warned sync.Map
 }
 
-// New returns a planner that loads from source as names are met. It calls warn, which may be nil, once for
+// NewPlanner returns a planner that loads from source as names are met. It calls warn, which may be nil, once for
 // each thing that costs precision and that the user can put right; key tells the warnings apart.
-func New(source catalog.Source, warn func(key, message string)) *Planner {
+func NewPlanner(source catalog.Source, warn func(key, message string)) *Planner {
 	return &Planner{cache: newCache(source), warn: warn}
 }
 
-// Plan plans a statement. It fails only if the catalog cannot be read; Blind then gives a safe answer.
+// Plan plans a statement. It fails only if the catalog cannot be read; WithoutCatalog then gives a safe answer.
 func (p *Planner) Plan(ctx context.Context, st *sql.Statement, env *catalog.Env) (*Plan, error) {
 	if !needsCatalog(st) {
-		return Blind(st, env), nil
+		return WithoutCatalog(st, env), nil
 	}
 	w, err := p.walkUntilLoaded(ctx, st, env, (*walker).start)
 	if err != nil {
@@ -61,16 +61,16 @@ func (p *Planner) Table(ctx context.Context, name sql.Name, env *catalog.Env) (*
 	return w.finish(), nil
 }
 
-// Blind plans a statement without a catalog. Any call may then do anything, and any table may be a view
+// WithoutCatalog plans a statement without a catalog. Any call may then do anything, and any table may be a view
 // whose functions write.
-func Blind(st *sql.Statement, env *catalog.Env) *Plan {
+func WithoutCatalog(st *sql.Statement, env *catalog.Env) *Plan {
 	if env == nil {
 		env = &catalog.Env{NonTransactional: st.Syntax.Family == sql.MySQL}
 	}
 	w := newWalker(st, env)
 	switch {
 	case st.Kind == sql.Unknown:
-		w.plan.Reach = invalidate.Schema
+		w.plan.Scope = invalidate.Schema
 		w.affect(sql.UnknownEffects)
 	case len(st.Calls) > 0:
 		w.anything(frame{})
@@ -78,7 +78,7 @@ func Blind(st *sql.Statement, env *catalog.Env) *Plan {
 		w.reach(invalidate.AllRows)
 	}
 	plan := w.finish()
-	if plan.Reach != invalidate.Nothing {
+	if plan.Scope != invalidate.Nothing {
 		w.guessElsewhere()
 		if st.Kind == sql.Read {
 			plan.Bypass = bypass.CatalogUnavailable

@@ -159,8 +159,8 @@ func TestRowSecurityNeedsAScope(t *testing.T) {
 	secure("offer", "a > now()")
 	db.view("docs", "SELECT * FROM doc")
 
-	check(t, "Scoped", db.reads("SELECT * FROM docs", "doc member").Scoped, true)
-	check(t, "Scoped without a policy", db.reads("SELECT * FROM member", "member").Scoped, false)
+	check(t, "NeedsCallerScope", db.reads("SELECT * FROM docs", "doc member").NeedsCallerScope, true)
+	check(t, "NeedsCallerScope without a policy", db.reads("SELECT * FROM member", "member").NeedsCallerScope, false)
 	db.bypasses("SELECT tenant() FROM doc", "reads a setting")
 	db.bypasses("SELECT * FROM offer", "volatile function")
 	db.invalidates("UPDATE doc SET a = 1 WHERE id = 1", "SELECT count(*) FROM doc", true)
@@ -236,7 +236,7 @@ func TestATimeWithoutADateDependsOnToday(t *testing.T) {
 			check(t, text, dated(query), true)
 			check(t, text+" in a view", dated("SELECT a FROM "+view), true)
 		}
-		db.env.Skewed = true
+		db.env.ClockSkewed = true
 		check(t, "a column, by another clock", db.plan("SELECT a FROM shift").Bypass, "clocks differ")
 		check(t, "a plain query, by another clock", db.plan("SELECT a FROM item").Bypass, "")
 	}

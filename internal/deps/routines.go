@@ -59,11 +59,11 @@ func (w *walker) serverCode(name catalog.Name, f frame) {
 func (w *walker) checkServerTriggers() {
 	other := newWalker(&sql.Statement{Syntax: w.st.Syntax}, w.env)
 	other.cache, other.started = w.cache, w.started
-	other.serverCode(catalog.Unprompted, frame{})
+	other.serverCode(catalog.ServerTriggers, frame{})
 	w.wantRelations = append(w.wantRelations, other.wantRelations...)
 	w.wantRoutines = append(w.wantRoutines, other.wantRoutines...)
 
-	unbounded := other.plan.Reach > invalidate.Tagged || other.plan.Effects != 0
+	unbounded := other.plan.Scope > invalidate.Tagged || other.plan.Effects != 0
 	for _, t := range w.touched {
 		// Schemas are not compared, since each account that logs in has a path of its own.
 		if unbounded || slices.ContainsFunc(other.touched, func(o touched) bool {

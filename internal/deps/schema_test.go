@@ -31,7 +31,7 @@ func newSchema(family sql.Family) *schema {
 		syntax: sql.Syntax{Family: family, BackslashEscapes: family == sql.MySQL},
 		tables: map[catalog.Name]*catalog.Relation{},
 	}
-	s.planner = deps.New(s, nil)
+	s.planner = deps.NewPlanner(s, nil)
 	return s
 }
 

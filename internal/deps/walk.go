@@ -131,7 +131,7 @@ func (w *walker) bypass(reason bypass.Reason) {
 	}
 }
 
-func (w *walker) reach(r invalidate.Scope) { w.plan.Reach = max(w.plan.Reach, r) }
+func (w *walker) reach(r invalidate.Scope) { w.plan.Scope = max(w.plan.Scope, r) }
 
 func (w *walker) affect(e sql.Effects) {
 	w.plan.Effects |= e
@@ -218,7 +218,7 @@ func (w *walker) read(rel *relation, f frame) {
 		}
 	}
 	if rel.RowSecurity {
-		w.plan.Scoped = true
+		w.plan.NeedsCallerScope = true
 		f.policy = true
 		for _, policy := range rel.policies {
 			if !w.run(policy, f) {

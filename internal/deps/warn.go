@@ -22,8 +22,8 @@ func (w *walker) warnHiddenView(view *relation) {
 }
 
 func (w *walker) warnHiddenTriggers(rel *relation) {
-	message := fmt.Sprintf("a write to %q invalidates every table: %s", rel.Name.Schema+"."+rel.Name.Name, rel.Blind)
-	w.plan.warnings = append(w.plan.warnings, warning{"blind " + rel.Blind, message})
+	message := fmt.Sprintf("a write to %q invalidates every table: %s", rel.Name.Schema+"."+rel.Name.Name, rel.HiddenTriggers)
+	w.plan.warnings = append(w.plan.warnings, warning{"blind " + rel.HiddenTriggers, message})
 }
 
 // report passes on the warnings whose causes are new.

@@ -89,13 +89,13 @@ func (w *walker) write(rel *relation, ops sql.Op, f frame) {
 		return
 	}
 	f.viaChild = false
-	if rel.Blind != "" {
+	if rel.HiddenTriggers != "" {
 		w.reach(invalidate.AllRows)
 		w.warnHiddenTriggers(rel)
 	}
 	assigns := w.triggers(rel, ops, f)
 	var mutation *boundMutation
-	if direct && w.plan.Reach == invalidate.Tagged && !w.incomplete() {
+	if direct && w.plan.Scope == invalidate.Tagged && !w.incomplete() {
 		mutation = bindMutation(w.st.Mutation, w.table(rel, false), assigns)
 		w.mutation = mutation
 	}

@@ -126,8 +126,8 @@ func TestInheritanceIsFollowedBothWays(t *testing.T) {
 func TestUnseenTablesMayBeAnything(t *testing.T) {
 	db := newDatabase(t, mysql)
 	db.table("far").Kind = catalog.Remote
-	db.table("one").Blind = "grant TRIGGER"
-	db.table("two").Blind = "grant TRIGGER"
+	db.table("one").HiddenTriggers = "grant TRIGGER"
+	db.table("two").HiddenTriggers = "grant TRIGGER"
 	db.table("parent").References = []catalog.Reference{{Child: nameOf("other.unseen"), OnDelete: sql.Delete}}
 
 	db.reads("SELECT * FROM one", "one")
@@ -139,7 +139,7 @@ func TestUnseenTablesMayBeAnything(t *testing.T) {
 	if len(db.warnings) != 1 || !strings.Contains(db.warnings[0], "grant TRIGGER") {
 		t.Errorf("warnings: %q", db.warnings)
 	}
-	check(t, "Elsewhere", fmt.Sprint(db.plan("DELETE FROM parent").Elsewhere), "[other]")
+	check(t, "OtherSchemas", fmt.Sprint(db.plan("DELETE FROM parent").OtherSchemas), "[other]")
 }
 
 func TestOtherSchemasAreNotCachedAndTheirWritesAreListed(t *testing.T) {
@@ -158,15 +158,15 @@ func TestOtherSchemasAreNotCachedAndTheirWritesAreListed(t *testing.T) {
 		"RENAME TABLE a.t TO b.t, c.t TO d.t":                  "[a b d c]",
 		"ALTER TABLE other.item ADD c INT":                     "[other]",
 	} {
-		check(t, text, fmt.Sprint(db.plan(text).Elsewhere), want)
+		check(t, text, fmt.Sprint(db.plan(text).OtherSchemas), want)
 	}
 	check(t, "Immediate", db.writes("DELETE FROM heap", "heap").Immediate, true)
 	check(t, "Immediate", db.writes("DELETE FROM item", "item").Immediate, false)
 
 	db.env.Path = []string{"used"}
 	p := db.reaches("DROP TABLE a.t, b.t, c.t, d.t, e.t, f.t, g.t, h.t, i.t, j.t", invalidate.Schema)
-	if len(p.Elsewhere) > 8 || p.Elsewhere[0] != "used" {
-		t.Errorf("Elsewhere: %q", p.Elsewhere)
+	if len(p.OtherSchemas) > 8 || p.OtherSchemas[0] != "used" {
+		t.Errorf("OtherSchemas: %q", p.OtherSchemas)
 	}
 }
 
@@ -181,7 +181,7 @@ func TestTableLeavesOutTriggersAndCascades(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	check(t, "Reach", p.Reach, invalidate.Tagged)
+	check(t, "Scope", p.Scope, invalidate.Tagged)
 	check(t, "tags", db.names(p.AppendWriteTags(nil, nil)), "item items part")
 
 	_, err = db.Table(t.Context(), sql.Name{Name: "absent"}, &db.env)
@@ -197,8 +197,8 @@ func TestBlindPlanAssumesTheWorst(t *testing.T) {
 		"SELECT f()":         invalidate.Schema,
 		"DROP TABLE item":    invalidate.Schema,
 	} {
-		p := deps.Blind(sql.Analyze(text, postgres), &catalog.Env{})
-		check(t, text, p.Reach, want)
+		p := deps.WithoutCatalog(sql.Analyze(text, postgres), &catalog.Env{})
+		check(t, text, p.Scope, want)
 		check(t, text+" bypasses", p.Bypass != "", true)
 	}
 }

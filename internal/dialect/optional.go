@@ -29,9 +29,9 @@ type Fingerprint struct {
 
 // Fingerprinter is implemented by a DatabaseLink whose server keeps statistics of writes. It needs no privilege.
 type Fingerprinter interface {
-	// Marks returns a Fingerprint for each name, whether or not it exists, and how long after a write that may still
+	// Fingerprints returns a Fingerprint for each name, whether or not it exists, and how long after a write that may still
 	// change. Definitions cost more, and are zero unless asked for.
-	Marks(ctx context.Context, names []catalog.Name, definitions bool) (prints []Fingerprint, lag time.Duration, err error)
+	Fingerprints(ctx context.Context, names []catalog.Name, definitions bool) (prints []Fingerprint, lag time.Duration, err error)
 }
 
 // Replicator is implemented by a DatabaseLink whose server can be a replica or have them. It needs no privilege.
@@ -88,9 +88,9 @@ type Locator interface {
 // SettingsReporter is implemented by a DriverLink whose server can change a session's settings with no statement from
 // it, as PostgreSQL does when it reloads its configuration.
 type SettingsReporter interface {
-	// Drifted reports, without sending anything, whether the server has told of a change since Session. It does
+	// SettingsChanged reports, without sending anything, whether the server has told of a change since Session. It does
 	// not tell of every setting.
-	Drifted() bool
+	SettingsChanged() bool
 }
 
 // StatementCache is implemented by a DriverLink whose driver keeps statements prepared, which DDL and settings can
@@ -101,9 +101,9 @@ type StatementCache interface {
 	Reprepares(err error) bool
 	// Notes returns a place that lasts as long as those statements. Over a pool, that is longer than the Link.
 	Notes() *any
-	// KeptTypes returns the types of the parameters in each form of the text that the driver keeps and may use.
+	// CachedTypes returns the types of the parameters in each form of the text that the driver keeps and may use.
 	// It sends nothing, and reports false if it cannot tell.
-	KeptTypes(text string) (kept [][]uint32, ok bool)
+	CachedTypes(text string) (kept [][]uint32, ok bool)
 	// FreshTypes returns the types that preparing the text now would give. Its failure spares the transaction.
 	FreshTypes(ctx context.Context, text string) ([]uint32, error)
 }

@@ -53,7 +53,7 @@ func (db *database) currentCatalog(now clock.Instant) *catalogView {
 	if cache.view.Load() == view && cache.paidUntil < now+catalogBurst*catalogInterval {
 		cache.paidUntil = max(cache.paidUntil, now) + catalogInterval
 		warn := func(key, message string) { db.engine.faults.Warn(key, message) }
-		cache.view.Store(&catalogView{deps.New(db.catalogSource(), warn), db.tracker.Generation(), now + catalogLife})
+		cache.view.Store(&catalogView{deps.NewPlanner(db.catalogSource(), warn), db.tracker.Generation(), now + catalogLife})
 	}
 	return cache.view.Load()
 }

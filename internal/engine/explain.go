@@ -56,13 +56,13 @@ func (c *Conn) Explain(ctx context.Context, req Request) (*Explanation, error) {
 	}
 	if x.Reason == bypass.None {
 		x.TTL = cmp.Or(q.hints.TTL, c.engine.config.TTL)
-		x.Tags = q.plan.DescribeRead(q.Args, &c.session.Env)
+		x.Tags = q.plan.DescribeRead(q.Args)
 		return x, nil
 	}
 	change := c.changeOf(ctx, &q)
-	x.Scope = change.Reach
-	if change.Reach == invalidate.Tagged {
-		x.Tags = q.plan.DescribeWrite(change.Tags, q.Args, &c.session.Env)
+	x.Scope = change.Scope
+	if change.Scope == invalidate.Tagged {
+		x.Tags = q.plan.DescribeWrite(change.Tags, q.Args)
 	}
 	return x, nil
 }

@@ -23,7 +23,7 @@ func (db *database) newPoller(s *dialect.Session, link dialect.Link) *poll.Polle
 	viewer := digest.Of(db.id, s.Key, strconv.FormatBool(s.ReadCommitted))
 	return poll.New(poll.Config{
 		Redis: e.redis, Key: e.config.Prefix + ":poll:" + viewer,
-		Database: s.Env.Database, Tracker: db.tracker, Marker: &db.reader,
+		Database: s.Env.Database, Tracker: db.tracker, Fingerprinter: &db.reader,
 		Failed: func(err error) {
 			e.faults.Report("poll", "cannot poll for writes that bypass the driver, so they may be seen only when entries expire", "error", err)
 		},
@@ -40,12 +40,12 @@ func (db *database) watch(ctx context.Context, relations []catalog.Name, until c
 	}
 }
 
-// Marks implements dialect.Fingerprinter. It asks in batches, so that queries that need the catalog get a turn.
-func (r *catalogReader) Marks(ctx context.Context, names []catalog.Name, definitions bool) (all []dialect.Fingerprint, lag time.Duration, err error) {
+// Fingerprints implements dialect.Fingerprinter. It asks in batches, so that queries that need the catalog get a turn.
+func (r *catalogReader) Fingerprints(ctx context.Context, names []catalog.Name, definitions bool) (all []dialect.Fingerprint, lag time.Duration, err error) {
 	const batchSize = 64
 	for batch := range slices.Chunk(names, batchSize) {
 		some, err := ask(ctx, r, func(ctx context.Context, link dialect.Link) (some []dialect.Fingerprint, err error) {
-			some, lag, err = link.(dialect.Fingerprinter).Marks(ctx, batch, definitions)
+			some, lag, err = link.(dialect.Fingerprinter).Fingerprints(ctx, batch, definitions)
 			return some, err
 		})
 		if err != nil {

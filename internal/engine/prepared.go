@@ -205,7 +205,7 @@ func (c *Conn) paramTypesStale(ctx context.Context, q *call) bool {
 	if !ok || len(q.Args) == 0 || c.namesNeverChanged(q.plan.generation) {
 		return false
 	}
-	kept, ok := cache.KeptTypes(q.Text)
+	kept, ok := cache.CachedTypes(q.Text)
 	if len(kept) == 0 {
 		return !ok
 	}

@@ -105,7 +105,7 @@ func (c *Conn) bypassReason(ctx context.Context, q *call) bypass.Reason {
 		return q.plan.reason
 	case c.session.Unsafe != bypass.None:
 		return c.session.bypassReason()
-	case q.plan.Scoped && q.hints.Scope == "":
+	case q.plan.NeedsCallerScope && q.hints.Scope == "":
 		return bypass.RowSecurity
 	case ctx.Err() != nil:
 		return bypass.Cancelled

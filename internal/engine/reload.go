@@ -29,7 +29,7 @@ const (
 // those that policies read, and its database if that is private.
 func (c *Conn) reloadable(q *call) bool {
 	sameSettings := !c.state.Altered() || c.engine.hooked()
-	return sameSettings && !c.session.Private && !q.plan.Scoped
+	return sameSettings && !c.session.Private && !q.plan.NeedsCallerScope
 }
 
 // claimReload reports whether this caller is to have the entry that it was served reloaded. One caller is, if the

@@ -229,7 +229,7 @@ func (c *Conn) shadowed(ctx context.Context, q *call) bool {
 // noticeReportedSettings follows a statement. It deals with the settings whose changes the server reports.
 func (c *Conn) noticeReportedSettings(st *statement) {
 	reporter, ok := c.link.(dialect.SettingsReporter)
-	if ok && c.state.Exact() && reporter.Drifted() {
+	if ok && c.state.Exact() && reporter.SettingsChanged() {
 		c.state.MarkStale()
 		c.sendingLiterals(st)
 	}

@@ -113,9 +113,9 @@ func (log *sharedLog) leave(db *database) {
 
 // outsideCommit invalidates for another process's commit to an embedded database.
 func (log *sharedLog) outsideCommit(seen dialect.Change) {
-	change := invalidate.Change{Reach: invalidate.AllRows}
+	change := invalidate.Change{Scope: invalidate.AllRows}
 	if seen == dialect.SchemaChanged {
-		change.Reach = invalidate.Schema
+		change.Scope = invalidate.Schema
 	}
 	_ = log.tracker.Invalidate(context.Background(), change) // An embedded database's log cannot fail.
 }

@@ -106,7 +106,7 @@ func (e *Engine) newPlan(ctx context.Context, st *statement, s *sessionInfo, kno
 		}
 	}
 	if p.withoutCatalog {
-		p.Plan = deps.Blind(st.Statement, &s.Env)
+		p.Plan = deps.WithoutCatalog(st.Statement, &s.Env)
 	}
 	if p.Provisional {
 		p.expires = min(p.expires, clock.Now()+provisionalLife)
@@ -125,7 +125,7 @@ func (e *Engine) newPlan(ctx context.Context, st *statement, s *sessionInfo, kno
 	// Polling must begin before any result is stored. Only a plan that has not expired is used for a fill, so this
 	// is the one place that needs to see to it.
 	stored := p.reason == bypass.None && e.config.Mode != ModeOff
-	if s.Unsafe == bypass.None && (stored || p.Reach == invalidate.Tagged) {
+	if s.Unsafe == bypass.None && (stored || p.Scope == invalidate.Tagged) {
 		s.db.watch(ctx, p.Relations, p.expires, stored)
 	}
 	if !p.withoutCatalog {

@@ -99,11 +99,11 @@ func (c *Conn) beginWrite(ctx context.Context, q *call, reason bypass.Reason) (*
 	c.reportUncached(ctx, q, &change, reason)
 
 	// 3. Open all that can become visible now. In a transaction that is nothing, until the commit.
-	if change.Reach != invalidate.Nothing && x.step.Effects&sql.Recalls == 0 {
+	if change.Scope != invalidate.Nothing && x.step.Effects&sql.Recalls == 0 {
 		c.resolveTxStatus(ctx)
 	}
 	var err error
-	if visible := c.state.ChangeToOpen(x.step, &change); visible.Reach != invalidate.Nothing {
+	if visible := c.state.ChangeToOpen(x.step, &change); visible.Scope != invalidate.Nothing {
 		x.write, err = c.open(ctx, q, visible)
 	}
 	if err != nil {
@@ -122,18 +122,18 @@ func (c *Conn) beginWrite(ctx context.Context, q *call, reason bypass.Reason) (*
 // changeOf says what a statement may write. The result shares memory with the plan and the connection.
 func (c *Conn) changeOf(ctx context.Context, q *call) invalidate.Change {
 	p := q.plan
-	change := invalidate.Change{Reach: p.Reach, Tables: p.Writes, Elsewhere: p.Elsewhere, Generation: p.generation}
+	change := invalidate.Change{Scope: p.Scope, Tables: p.Writes, OtherSchemas: p.OtherSchemas, Generation: p.generation}
 	switch {
-	case p.Reach == invalidate.Nothing:
+	case p.Scope == invalidate.Nothing:
 		// The routines that it calls may not be the ones that were found to write nothing.
 		codeReplaced := p.UsesCode && p.generation != c.session.db.tracker.Generation()
 		callsUncertain := q.namesUncertain && len(q.statement.Calls) > 0 && c.state.TxStatus() != dialect.TxFailed
 		if codeReplaced || callsUncertain {
-			change.Reach = invalidate.AllRows
+			change.Scope = invalidate.AllRows
 		}
-	case p.Reach > invalidate.Tagged:
+	case p.Scope > invalidate.Tagged:
 	case q.namesUncertain || c.session.Opaque || c.shadowed(ctx, q):
-		change.Reach = invalidate.AllRows
+		change.Scope = invalidate.AllRows
 	case c.paramTypesStale(ctx, q):
 		change.Tags = p.Writes // Its arguments may name other rows than they seem to, so whole tables count.
 	default:
@@ -152,7 +152,7 @@ func (c *Conn) reportUncached(ctx context.Context, q *call, change *invalidate.C
 		}
 	}
 	switch {
-	case change.Reach != invalidate.Nothing:
+	case change.Scope != invalidate.Nothing:
 		report(usage.Write, bypass.None)
 		st.usage.Wrote(q.now, change)
 		trace.markUncacheable()
@@ -175,7 +175,7 @@ func (c *Conn) open(ctx context.Context, q *call, change invalidate.Change) (*op
 	write, err := c.session.db.openWrite(ctx, change, c.link, q.statement.Kind == sql.Unknown)
 	if err != nil && c.foundOtherDatabase(ctx) {
 		// A proxy has kept this connection open while the database restarted. The tags came from the old catalog.
-		wide := invalidate.Change{Reach: max(change.Reach, invalidate.AllRows), Elsewhere: change.Elsewhere}
+		wide := invalidate.Change{Scope: max(change.Scope, invalidate.AllRows), OtherSchemas: change.OtherSchemas}
 		write, err = c.session.db.openWrite(ctx, wide, c.link, false)
 	}
 	switch {

@@ -20,7 +20,7 @@ var errNoLog = errors.New("the log is out of reach")
 // A state is what the registry keeps for a relation: its last fingerprint, with the times on the log's clock just
 // before the parts of that were read. Processes share it in its binary form, so its fields must not change.
 type state struct {
-	dialect.Mark
+	dialect.Fingerprint
 	RowsAt, DefinitionAt time.Duration
 }
 
@@ -166,7 +166,7 @@ func (r *relation) loseBaseline() { r.baselineAt, r.hasEarlyEntries = 0, true }
 // compare reads the fingerprints, and invalidates for the changes that the log does not account for. It returns the
 // edits that store the new fingerprints.
 func (p *Poller) compare(ctx context.Context, names []catalog.Name, states map[catalog.Name]string, logTime time.Duration, withDefinitions bool) ([]edit, error) {
-	fingerprints, lag, err := p.config.Marker.Marks(ctx, names, withDefinitions)
+	fingerprints, lag, err := p.config.Fingerprinter.Fingerprints(ctx, names, withDefinitions)
 	if err != nil {
 		return nil, err
 	}
@@ -188,9 +188,9 @@ func (p *Poller) compare(ctx context.Context, names []catalog.Name, states map[c
 		switch {
 		case states[name] == "": // This is the baseline.
 		case err != nil || size != len(states[name]):
-			change.Reach = invalidate.Schema // A state that cannot be read may hide any change.
+			change.Scope = invalidate.Schema // A state that cannot be read may hide any change.
 		case current.Definition != old.Definition && !tracker.SchemaChangedSince(old.DefinitionAt):
-			change.Reach = invalidate.Schema
+			change.Scope = invalidate.Schema
 		case written && !tracker.WrittenSince(p.tag(name), old.RowsAt-lag, old.RowsAt-min(lag, allRowsLag)):
 			change.Add(p.wholeTable(name))
 		}
@@ -221,12 +221,12 @@ func (p *Poller) acceptBaselines(ctx context.Context, added []*relation) error {
 
 func (p *Poller) wholeTable(name catalog.Name) *invalidate.Change {
 	tags := []invalidate.Tag{p.tag(name)}
-	return &invalidate.Change{Reach: invalidate.Tagged, Tables: tags, Tags: tags, Generation: p.config.Tracker.Generation()}
+	return &invalidate.Change{Scope: invalidate.Tagged, Tables: tags, Tags: tags, Generation: p.config.Tracker.Generation()}
 }
 
 // invalidate returns nil only once this process has seen the invalidation in the log.
 func (p *Poller) invalidate(ctx context.Context, change invalidate.Change) error {
-	if change.Reach == invalidate.Nothing {
+	if change.Scope == invalidate.Nothing {
 		return nil
 	}
 	if err := p.config.Tracker.Invalidate(ctx, change); err != nil || !p.config.Tracker.CatchUp(ctx) {

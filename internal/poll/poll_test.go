@@ -43,25 +43,25 @@ func TestEveryElementOfAListingIsChecked(t *testing.T) {
 }
 
 // statistics stands in for a server that shows one fingerprint for every relation.
-type statistics struct{ dialect.Mark }
+type statistics struct{ dialect.Fingerprint }
 
-func (s *statistics) Marks(_ context.Context, names []catalog.Name, _ bool) ([]dialect.Mark, time.Duration, error) {
-	return slices.Repeat([]dialect.Mark{s.Mark}, len(names)), 0, nil
+func (s *statistics) Fingerprints(_ context.Context, names []catalog.Name, _ bool) ([]dialect.Fingerprint, time.Duration, error) {
+	return slices.Repeat([]dialect.Fingerprint{s.Fingerprint}, len(names)), 0, nil
 }
 
 func TestOnlyChangesThatTheLogDoesNotAccountForAreInvalidated(t *testing.T) {
 	tables := []invalidate.Tag{invalidate.Table("", item.Schema, item.Name)}
 	for name, c := range map[string]struct {
-		now       dialect.Mark
+		now       dialect.Fingerprint
 		ownWrite  bool
 		state     func(string) string
 		wantValid bool
 	}{
 		"no change":               {wantValid: true},
-		"no commit":               {now: dialect.Mark{Rows: 1}, wantValid: true},
-		"own write of other rows": {now: dialect.Mark{Rows: 1, Commits: 1}, ownWrite: true, wantValid: true},
-		"outside write":           {now: dialect.Mark{Rows: 1, Commits: 1}},
-		"outside DDL":             {now: dialect.Mark{Definition: 1}},
+		"no commit":               {now: dialect.Fingerprint{Rows: 1}, wantValid: true},
+		"own write of other rows": {now: dialect.Fingerprint{Rows: 1, Commits: 1}, ownWrite: true, wantValid: true},
+		"outside write":           {now: dialect.Fingerprint{Rows: 1, Commits: 1}},
+		"outside DDL":             {now: dialect.Fingerprint{Definition: 1}},
 		"state too short":         {state: func(s string) string { return s[1:] }},
 		"state too long":          {state: func(s string) string { return s + "x" }},
 	} {
@@ -69,7 +69,7 @@ func TestOnlyChangesThatTheLogDoesNotAccountForAreInvalidated(t *testing.T) {
 			ctx, server, names := t.Context(), &statistics{}, []catalog.Name{item}
 			tracker := invalidate.New(ctx, invalidate.Config{})
 			defer tracker.Close()
-			p := &Poller{config: Config{Tracker: tracker, Marker: server}}
+			p := &Poller{config: Config{Tracker: tracker, Fingerprinter: server}}
 			logTime, _ := tracker.LogTime()
 			state := testenv.Must(p.compare(ctx, names, nil, logTime, true))[0].new
 			stamp, _ := tracker.Stamp(ctx, tables, nil, tracker.Generation())
@@ -78,7 +78,7 @@ func TestOnlyChangesThatTheLogDoesNotAccountForAreInvalidated(t *testing.T) {
 				t.Fatal("the entry is not valid to begin with")
 			}
 
-			server.Mark = c.now
+			server.Fingerprint = c.now
 			if c.state != nil {
 				state = c.state(state)
 			}

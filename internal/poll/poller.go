@@ -48,8 +48,8 @@ type Config struct {
 	// Database is the first part of each table's tag.
 	Database string
 	Tracker  *invalidate.Tracker
-	// Marker reads the fingerprints.
-	Marker dialect.Marker
+	// Fingerprinter reads the fingerprints.
+	Fingerprinter dialect.Fingerprinter
 	// Failed is called with the error of each cycle that could not be finished.
 	Failed func(error)
 }

@@ -56,7 +56,7 @@ func (l *Link) Relations(ctx context.Context, names []catalog.Name) ([]*catalog.
 		case catalog.View:
 			views = append(views, r)
 		case catalog.Table:
-			r.Blind = l.missingGrant(r.Name)
+			r.HiddenTriggers = l.missingGrant(r.Name)
 			tables = append(tables, r)
 		case catalog.Remote:
 			remote = append(remote, r)

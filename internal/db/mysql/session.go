@@ -227,7 +227,7 @@ func (l *Link) Session(ctx context.Context) (*dialect.Session, error) {
 			Home:             l.server.home,
 			HomeOnly:         true,
 			NonTransactional: true,
-			Skewed:           catalog.Skewed(v[exprClock], asked),
+			ClockSkewed:      catalog.ClockSkewed(v[exprClock], asked),
 		},
 		Unsafe:        l.server.whyUnsafe(v),
 		Replica:       isOn(v[exprReadOnly]) || isOn(v[exprInnoDBReads]),

@@ -33,8 +33,8 @@ var (
 	}
 )
 
-// Marks implements [dialect.Fingerprinter].
-func (l *Link) Marks(ctx context.Context, names []catalog.Name, definitions bool) ([]dialect.Fingerprint, time.Duration, error) {
+// Fingerprints implements [dialect.Fingerprinter].
+func (l *Link) Fingerprints(ctx context.Context, names []catalog.Name, definitions bool) ([]dialect.Fingerprint, time.Duration, error) {
 	if err := l.configure(ctx); err != nil {
 		return nil, 0, err
 	}

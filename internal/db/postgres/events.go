@@ -18,7 +18,7 @@ var (
 			AND ` + subscribed("g.tgrelid")
 )
 
-var serverFunctions = map[catalog.Name]string{sql.EventTriggers: ddlTriggerFunctions, catalog.Unprompted: backgroundTriggerFunctions}
+var serverFunctions = map[catalog.Name]string{sql.EventTriggers: ddlTriggerFunctions, catalog.ServerTriggers: backgroundTriggerFunctions}
 
 func isServerCode(name catalog.Name) bool { return serverFunctions[name] != "" }
 

@@ -86,7 +86,7 @@ func (l *Link) Session(ctx context.Context) (*dialect.Session, error) {
 			BackslashEscapes: row[colConformingStrings] != "on",
 			Foreign:          !speaksUTF8(row[colClientEncoding], row[colServerEncoding]),
 		},
-		Env:           catalog.Env{Database: string(database), Path: path, RoutinePath: path, Skewed: catalog.Skewed(row[colClock], asked)},
+		Env:           catalog.Env{Database: string(database), Path: path, RoutinePath: path, ClockSkewed: catalog.ClockSkewed(row[colClock], asked)},
 		ReadCommitted: strings.HasPrefix(row[colIsolation], "read "), // READ UNCOMMITTED is the same level
 		Levels:        true,
 		Replica:       row[colRecovery] == "true",

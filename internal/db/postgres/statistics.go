@@ -48,8 +48,8 @@ type statisticsRow struct {
 	Schema, Name, Rows, Commits, Definition string
 }
 
-// Marks implements [dialect.Fingerprinter].
-func (l *Link) Marks(ctx context.Context, names []catalog.Name, definitions bool) ([]dialect.Fingerprint, time.Duration, error) {
+// Fingerprints implements [dialect.Fingerprinter].
+func (l *Link) Fingerprints(ctx context.Context, names []catalog.Name, definitions bool) ([]dialect.Fingerprint, time.Duration, error) {
 	definition, settings := "NULL", ""
 	if definitions {
 		// A reload of the configuration changes this session as it does the users'. pg_conf_load_time() would not do

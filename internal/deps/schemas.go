@@ -7,8 +7,8 @@ const maxGuesses = 8
 
 // elsewhere notes a schema that may be written.
 func (w *walker) elsewhere(schema string) {
-	if w.env.HomeOnly && schema != "" && schema != w.env.Home && !slices.Contains(w.plan.Elsewhere, schema) {
-		w.plan.Elsewhere = append(w.plan.Elsewhere, schema)
+	if w.env.HomeOnly && schema != "" && schema != w.env.Home && !slices.Contains(w.plan.OtherSchemas, schema) {
+		w.plan.OtherSchemas = append(w.plan.OtherSchemas, schema)
 	}
 }
 
@@ -19,7 +19,7 @@ func (w *walker) guessElsewhere() {
 		return
 	}
 	guess := func(schema string, limit int) {
-		if len(w.plan.Elsewhere) < limit {
+		if len(w.plan.OtherSchemas) < limit {
 			w.elsewhere(w.fold(schema, w.env.FoldRelations))
 		}
 	}

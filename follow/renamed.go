@@ -1,4 +1,0 @@
-package follow
-
-//go:fix inline
-const patience = databaseTimeout

@@ -1,6 +1,0 @@
-package replica
-
-// Follower is the old name of Monitor.
-//
-//go:fix inline
-type Follower = Monitor
