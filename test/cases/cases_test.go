@@ -17,7 +17,7 @@ import (
 	_ "github.com/cachedsql/cachedsql/cachedpgx"
 	_ "github.com/cachedsql/cachedsql/cachedsqlite"
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 var everyMode = flag.Bool("every-mode", false, "run every case in every mode on every server")

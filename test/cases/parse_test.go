@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 // script is one case. testdata/README.md gives the format.

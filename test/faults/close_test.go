@@ -7,7 +7,7 @@ import (
 
 	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 // This test counts goroutines, and so runs alone.

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/history"
+	"github.com/cachedsql/cachedsql/internal/testenv/history"
 )
 
 func TestOnlyTheWriterCutOff(t *testing.T) { onBoth(t, writerCutOff) }

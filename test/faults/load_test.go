@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/history"
+	"github.com/cachedsql/cachedsql/internal/testenv/history"
 )
 
 // The pace is light, since many scenarios share two cores, and too slow for a standing open.

@@ -7,8 +7,8 @@ import (
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
-	"github.com/cachedsql/cachedsql/test/history"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/history"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 // A cacheLog keeps the lines that a cache logs.

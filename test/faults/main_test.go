@@ -17,8 +17,8 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/history"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/history"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 const (

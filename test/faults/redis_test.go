@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/history"
+	"github.com/cachedsql/cachedsql/internal/testenv/history"
 )
 
 func TestRedisKilled(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/history"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/history"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 const readItem = "SELECT v FROM item WHERE id = 1"

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/history"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/history"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 // A flood writes to a table often enough for a standing open, and changes no row. It ends when StopFile exists.

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/history"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/history"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 // secured starts servers that want TLS and a login. The account may do only what the cache's warning about a

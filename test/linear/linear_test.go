@@ -8,8 +8,8 @@ import (
 	_ "github.com/cachedsql/cachedsql/cachedpgx"
 	_ "github.com/cachedsql/cachedsql/cachedsqlite"
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/history"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/history"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 func TestMain(m *testing.M) { peer.Main(m) }

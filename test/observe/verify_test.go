@@ -13,7 +13,7 @@ import (
 
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 // plant makes an outside write under a cached query, and returns the number of differences that its next hit finds.

@@ -11,7 +11,7 @@ import (
 	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 var strict = flag.Bool("strict", false, "fail if an outside write takes longer to become visible than the manual says")

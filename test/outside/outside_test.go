@@ -9,7 +9,7 @@ import (
 	"github.com/cachedsql/cachedsql/internal/sql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 var scenarios = map[string]func(*testing.T, *testenv.Server){

@@ -16,7 +16,7 @@ import (
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 	"github.com/cachedsql/cachedsql/internal/testenv/cachetest"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 var full = flag.Bool("full", false, "run the load tests at full length, and check their timings too")

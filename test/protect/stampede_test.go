@@ -11,8 +11,8 @@ import (
 
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 	"github.com/cachedsql/cachedsql/store"
-	"github.com/cachedsql/cachedsql/test/peer"
 )
 
 // arrival is how long a crowd takes to arrive. Under the race detector, one that came all at once would keep the

@@ -15,10 +15,10 @@ import (
 
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/internal/testenv"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 	"github.com/cachedsql/cachedsql/store"
 	"github.com/cachedsql/cachedsql/store/compressed"
 	"github.com/cachedsql/cachedsql/store/memcached"
-	"github.com/cachedsql/cachedsql/test/peer"
 )
 
 type spy struct {

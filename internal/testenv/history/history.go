@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 // Role says what a process does.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cachedsql/cachedsql/internal/testenv"
-	"github.com/cachedsql/cachedsql/test/peer"
+	"github.com/cachedsql/cachedsql/internal/testenv/peer"
 )
 
 func TestMain(m *testing.M) { peer.Main(m) }
