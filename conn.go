@@ -30,7 +30,6 @@ type conn struct {
 	engine *engine.Conn
 	inner  *inner.Conn
 	copier resultset.Copier
-	closed bool
 }
 
 func (c *Cache) connect(ctx context.Context) (*conn, error) {
@@ -95,14 +94,7 @@ func (c *conn) CheckNamedValue(arg *driver.NamedValue) error { return c.inner.Ch
 func (c *conn) Ping(ctx context.Context) error               { return c.engine.Ping(ctx) }
 func (c *conn) ResetSession(ctx context.Context) error       { return c.engine.Reset(ctx) }
 func (c *conn) IsValid() bool                                { return c.engine.IsValid() }
-
-func (c *conn) Close() error {
-	if c.closed {
-		return nil
-	}
-	c.closed = true
-	return c.engine.Close()
-}
+func (c *conn) Close() error                                 { return c.engine.Close() }
 
 // Unwrap returns the inner driver's connection from the one that [database/sql.Conn.Raw] hands out. The cache
 // cannot see what is done with it, so nothing is cached, in any process, from this call until the sql.Conn is

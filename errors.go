@@ -3,6 +3,7 @@ package cachedsql
 import (
 	"github.com/cachedsql/cachedsql/internal/engine"
 	"github.com/cachedsql/cachedsql/internal/value"
+	"github.com/cachedsql/cachedsql/invalidate"
 )
 
 // The cache's own errors wrap these, for [errors.Is]. The inner driver's errors are passed on untouched.
@@ -12,6 +13,9 @@ var (
 	// ErrSessionUnreadable means that the server did not tell which database and settings a connection has. A write
 	// that fails with it was not sent.
 	ErrSessionUnreadable = engine.ErrSessionUnreadable
+	// ErrWriteUnannounced means that a write was not sent, because neither Redis nor the database could be used to tell
+	// other processes of it.
+	ErrWriteUnannounced = invalidate.ErrUnannounced
 	// ErrValueTooLarge comes from [Set], for a value over [Options.MaxResultBytes].
 	ErrValueTooLarge = value.ErrTooLarge
 	// ErrValueNotCopyable comes from [Set], for a value that would not come back from the cache as it is.

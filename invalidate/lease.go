@@ -52,8 +52,8 @@ func (l *leaseTable) cover(tables []Tag, now clock.Instant) bool {
 	return !slices.ContainsFunc(tables, func(table Tag) bool { return int64(now) >= l.of(table).ends.Load() })
 }
 
-// Lease comes first in every read of the given tables. The caller must have read now after its read began. While
-// reads keep coming, Lease touches neither the network nor a lock.
+// Lease comes first in every read of the given tables. The time must have been taken after the caller's query began.
+// While reads keep coming, Lease touches neither the network nor a lock.
 func (t *Tracker) Lease(ctx context.Context, tables []Tag, now clock.Instant) Access {
 	current := true
 	for _, table := range tables {

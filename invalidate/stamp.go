@@ -41,7 +41,7 @@ func (t *Tracker) Stamp(ctx context.Context, tables []Tag, previous *Dependencie
 }
 
 // hasRecentWrite reports whether a write on the tags is under way that began only a moment ago.
-func (v *view) hasRecentWrite(tags []Tag) bool {
+func (v *logView) hasRecentWrite(tags []Tag) bool {
 	recently := clock.Now() - briefWrite
 	v.mu.RLock()
 	defer v.mu.RUnlock()
@@ -51,7 +51,7 @@ func (v *view) hasRecentWrite(tags []Tag) bool {
 	return slices.ContainsFunc(tags, func(tag Tag) bool { return v.writers[tag].running > 0 && v.writers[tag].lastBegan > recently })
 }
 
-func (v *view) stamp(tables []Tag, generation uint64) (Stamp, Access) {
+func (v *logView) stamp(tables []Tag, generation uint64) (Stamp, Access) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if !v.trusted {
@@ -108,7 +108,7 @@ func (t *Tracker) Valid(d *Dependencies) bool {
 
 // checkQuickly takes no lock. It reports true if nothing near the entry's tags has changed since its last full
 // check, so it may report false for an entry that is valid.
-func (v *view) checkQuickly(d *Dependencies) bool {
+func (v *logView) checkQuickly(d *Dependencies) bool {
 	const fewTags = 16
 	validAt := d.validAt.Load()
 	if validAt == 0 || validAt < v.slotChanged[slotAll].Load() || d.epoch != v.epoch.Load()^v.process {
@@ -124,7 +124,7 @@ func (v *view) checkQuickly(d *Dependencies) bool {
 }
 
 // checkFully needs the view's lock, for reading at least.
-func (v *view) checkFully(d *Dependencies) bool {
+func (v *logView) checkFully(d *Dependencies) bool {
 	since := d.stamped.latest(moment{version: d.validAt.Load()})
 	if d.epoch != v.epoch.Load()^v.process || v.writtenSince(d.tags, since) {
 		return false

@@ -48,7 +48,7 @@ type Tracker struct {
 	workers  sync.WaitGroup
 
 	// A hit reads only the view and the leases, and takes no lock to do so.
-	view   *view
+	view   *logView
 	leases leaseTable
 	faults atomic.Uint64
 

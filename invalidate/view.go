@@ -16,13 +16,13 @@ const (
 // generations numbers the generations of all views, since a session on a replica moves from one tracker to another.
 var generations atomic.Uint64
 
-// A view is what a process knows of writes. Only the tracker changes it, and holds its own mutex too when it does,
-// so the tracker can read it without the view's.
+// A logView, or view for short, is the process's copy of the log: what it knows of writes. Only the tracker changes
+// it, and holds its own mutex too when it does, so the tracker can read it without the view's.
 //
 // It keeps time in two ways. By the log's positions, which all processes share, a write lasts from its open record
 // to its close record. By the view's own versions, a write of this process lasts only while it runs, which is a
 // fraction of that. Entries that were made or accepted here go by versions.
-type view struct {
+type logView struct {
 	process uint64
 	// slotChanged and tagChanged have the version that last touched each slot and each bucket of tags. An entry
 	// that was valid at a later version needs no second check, and no lock.
@@ -78,12 +78,12 @@ type writerCount struct {
 	lastBegan clock.Instant
 }
 
-func newView(process uint64) *view {
-	return &view{process: process, opens: map[writeID]*record{}, writers: map[Tag]writerCount{}, recent: map[Tag]moment{}}
+func newView(process uint64) *logView {
+	return &logView{process: process, opens: map[writeID]*record{}, writers: map[Tag]writerCount{}, recent: map[Tag]moment{}}
 }
 
 // writtenSince reports whether a write on the tags is under way, or has ended after the moment.
-func (v *view) writtenSince(tags []Tag, since moment) bool {
+func (v *logView) writtenSince(tags []Tag, since moment) bool {
 	if v.writingAll || v.floors[slotAll].latest(v.floors[slotSchema]).after(since) {
 		return true
 	}
@@ -100,17 +100,17 @@ func (v *view) writtenSince(tags []Tag, since moment) bool {
 }
 
 // hasStandingOpen needs no lock.
-func (v *view) hasStandingOpen(table Tag) bool { return v.standing[table.slot()].Load() > 0 }
+func (v *logView) hasStandingOpen(table Tag) bool { return v.standing[table.slot()].Load() > 0 }
 
 // lockForChange locks the view and starts a new version. The caller unlocks it.
-func (v *view) lockForChange() {
+func (v *logView) lockForChange() {
 	v.mu.Lock()
 	v.version++
 	v.changedAt = clock.Now()
 }
 
 // apply brings the view up to the head of the log.
-func (v *view) apply(rep *reply, trusted bool) {
+func (v *logView) apply(rep *reply, trusted bool) {
 	epoch := rep.head.Epoch ^ rep.watch.token
 	newEpoch := epoch != v.epoch.Load()
 	if rep.snapshot == nil && len(rep.records) == 0 && !newEpoch && trusted == v.trusted {
@@ -148,7 +148,7 @@ func (v *view) apply(rep *reply, trusted bool) {
 }
 
 // restore applies a reply whose snapshot stands in for records that the view has missed.
-func (v *view) restore(rep *reply) {
+func (v *logView) restore(rep *reply) {
 	known := v.cursor.Position
 	if rep.head.Epoch != v.cursor.Epoch {
 		v.recent, v.older, v.floors = map[Tag]moment{}, nil, [slotCount]moment{}
@@ -168,13 +168,13 @@ func (v *view) restore(rep *reply) {
 }
 
 // applyRecords keeps pointers to the open records.
-func (v *view) applyRecords(records []record) {
+func (v *logView) applyRecords(records []record) {
 	for i := range records {
 		v.applyRecord(&records[i])
 	}
 }
 
-func (v *view) applyRecord(r *record) {
+func (v *logView) applyRecord(r *record) {
 	earlierOpen := v.removeOpen(r.id)
 	if earlierOpen != nil && r.open {
 		r.position = min(r.position, earlierOpen.position) // A renewed open has been open since the first.
@@ -207,10 +207,10 @@ func (v *view) applyRecord(r *record) {
 }
 
 // isOwnWrite reports whether the record is of a write that the view hears of through beginOwnWrite and endOwnWrite.
-func (v *view) isOwnWrite(r *record) bool { return r.id.process == v.process && !r.standing }
+func (v *logView) isOwnWrite(r *record) bool { return r.id.process == v.process && !r.standing }
 
 // beginOwnWrite is called just before one of the process's own writes can become visible.
-func (v *view) beginOwnWrite(tags []Tag) {
+func (v *logView) beginOwnWrite(tags []Tag) {
 	v.lockForChange()
 	defer v.mu.Unlock()
 	for _, tag := range tags {
@@ -219,7 +219,7 @@ func (v *view) beginOwnWrite(tags []Tag) {
 }
 
 // endOwnWrite is called once that write has become visible or never will.
-func (v *view) endOwnWrite(tags []Tag) {
+func (v *logView) endOwnWrite(tags []Tag) {
 	v.lockForChange()
 	defer v.mu.Unlock()
 	for _, tag := range tags {
@@ -229,7 +229,7 @@ func (v *view) endOwnWrite(tags []Tag) {
 }
 
 // removeOpen returns the open that it has removed, or nil if there was none.
-func (v *view) removeOpen(id writeID) *record {
+func (v *logView) removeOpen(id writeID) *record {
 	open := v.opens[id]
 	if open != nil {
 		delete(v.opens, id)
@@ -238,7 +238,7 @@ func (v *view) removeOpen(id writeID) *record {
 	return open
 }
 
-func (v *view) countOpen(open *record, by int32) {
+func (v *logView) countOpen(open *record, by int32) {
 	delta := writerCount{logged: by, running: by}
 	if v.isOwnWrite(open) {
 		delta.running = 0
@@ -251,7 +251,7 @@ func (v *view) countOpen(open *record, by int32) {
 	}
 }
 
-func (v *view) countWriter(tag Tag, delta writerCount) {
+func (v *logView) countWriter(tag Tag, delta writerCount) {
 	count := v.writers[tag]
 	count.logged += delta.logged
 	count.running += delta.running
@@ -268,7 +268,7 @@ func (v *view) countWriter(tag Tag, delta writerCount) {
 	}
 }
 
-func (v *view) rememberClose(tag Tag, at moment) {
+func (v *logView) rememberClose(tag Tag, at moment) {
 	if len(v.recent) >= rememberedTags {
 		for forgotten, closed := range v.older {
 			v.floors[forgotten.slot()] = v.floors[forgotten.slot()].latest(closed)
@@ -282,7 +282,7 @@ func (v *view) rememberClose(tag Tag, at moment) {
 }
 
 // markChanged makes the entries that may depend on the tag fail their quick check.
-func (v *view) markChanged(tag Tag) {
+func (v *logView) markChanged(tag Tag) {
 	v.tagChanged[tag%tagBuckets].Store(v.version)
 	v.slotChanged[tag.slot()].Store(v.version)
 }

@@ -1,15 +1,16 @@
 // Package dialect is the boundary between the cache and all that is particular to one database or one driver.
 //
-// Each side of the boundary has two halves. The database half is the same whichever driver carries its SQL, and is
-// implemented in internal/db. The driver half is implemented by cachedmysql, cachedpgx and cachedsqlite, which
-// also join the two:
+// A dialect has a database half and a driver half. The database half is the same whichever driver carries its SQL,
+// and is implemented in internal/db. The driver half is implemented by cachedmysql, cachedpgx and cachedsqlite,
+// which also join the two:
 //
 //	                  database half   driver half   joined
 //	process-wide      Database        Driver        Dialect
 //	one connection    DatabaseLink    DriverLink    Link
 //
-// To support another driver of a known database, write a Driver and a DriverLink, and give that database's package
-// a Querier over the driver's connection. The interfaces in optional.go add what only some of them can do.
+// To support another driver of a known database, implement Dialect and DriverLink, and embed the Database and the Link
+// of that database's package, whose NewLink says what it needs of a connection. The interfaces in optional.go add what
+// only some databases or drivers can do.
 package dialect
 
 import (

@@ -41,8 +41,13 @@ const unknownText = "anything"
 
 func (c *Conn) newCall(ctx context.Context, req Request) call {
 	q := call{Request: req, hints: HintsFrom(ctx), now: clock.Now(), asPrepared: req.Prepared != nil}
-	if q.hints.trace == nil {
-		q.hints.trace = c.inheritedTrace(req)
+
+	// A build function may give its context to BeginTx or PrepareContext alone, and then call methods that take none.
+	if c.txTrace != nil {
+		q.hints.trace = innermost(q.hints.trace, c.txTrace)
+	}
+	if req.Prepared != nil {
+		q.hints.trace = c.engine.preparedTraces.find(req.Text, q.hints.trace)
 	}
 	return q
 }

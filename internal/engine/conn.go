@@ -19,8 +19,10 @@ type Conn struct {
 	// link is nil until the transport has been dialled. resetDue is set while it is owed a ResetSession.
 	link     dialect.Link
 	resetDue bool
+	// closed can be set while database/sql still has the connection, by a caller of Conn.Raw.
+	closed bool
 
-	// session is as it was last read. It is nil only if it has never been readable, and sessionErr then says why.
+	// session is as it was last read. It is nil after Close, or if it has never been readable. sessionErr says why.
 	session    *sessionInfo
 	sessionErr error
 	// state follows what statements have done to the session since.
@@ -77,6 +79,8 @@ func (c *Conn) Ping(ctx context.Context) error {
 // off, unless it may run hooks or has a transaction to find.
 func (c *Conn) Reset(ctx context.Context) error {
 	switch {
+	case c.closed:
+		return driver.ErrBadConn
 	case c.link == nil:
 		return nil
 	case c.engine.hooked() || c.session == nil || c.session.Private || c.state.InTransaction():
@@ -98,21 +102,32 @@ func (c *Conn) resetNow(ctx context.Context) error {
 // IsValid is called as the connection goes back to the pool.
 func (c *Conn) IsValid() bool {
 	c.endLoan()
+	if c.closed {
+		return false
+	}
 	return c.link == nil || c.resetDue || c.link.Alive() // The reset that is due will find out.
 }
 
-// Close must be the last call.
+// Close may be called again, and then does nothing. Any statement after it fails with driver.ErrBadConn.
 func (c *Conn) Close() error {
+	if c.closed {
+		return nil
+	}
+	c.closed = true
 	c.endLoan()
 	err := c.transport.Close()
 	if c.session != nil {
 		c.session.db.release()
+		c.session = nil // Without one, nothing is answered from the cache.
 	}
 	return cmp.Or(err, c.engine.release())
 }
 
 // ensureDialed makes sure of a real connection, just before it is needed.
 func (c *Conn) ensureDialed(ctx context.Context) error {
+	if c.closed {
+		return driver.ErrBadConn
+	}
 	c.endLoan()
 	if c.resetDue {
 		// database/sql would not retry every call that met a dead connection here, so it is replaced in place.

@@ -13,7 +13,7 @@ import (
 // errPanicked ends a statement that the driver did not return from. Drivers run users' code, such as a Valuer.
 var errPanicked = errors.New("cachedsql: the driver panicked")
 
-// An execution is a statement from when it is cleared to run until its outcome is known. For a query that is only once
+// An execution is a statement from just before it is sent until its outcome is known. For a query that is only once
 // its rows have been closed, since the server may commit, or fail, after the last row.
 type execution struct {
 	conn *Conn

@@ -47,7 +47,7 @@ func (c *Conn) Explain(ctx context.Context, req Request) (*Explanation, error) {
 		Shape:     q.statement.Shape,
 		IsWrite:   q.statement.Kind == sql.Write,
 		LacksArgs: len(q.Args) == 0 && q.statement.HasParams,
-		Reason:    c.admit(ctx, &q),
+		Reason:    c.checkAndBuildKey(ctx, &q),
 		Warnings:  q.plan.Warnings(),
 		Usage:     q.statement.usage,
 	}

@@ -125,6 +125,7 @@ func fetch[T any](ctx context.Context, f *fragmentLookup, build func(context.Con
 	if err != nil {
 		// Another process has stored something that this one cannot make, such as a time in a zone that it lacks.
 		f.engine.faults.Add(1)
+		f.traced = false
 		return build(ctx)
 	}
 	return cached, nil

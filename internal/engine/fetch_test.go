@@ -18,6 +18,17 @@ func TestAFragmentDependsOnItsQueriesHoweverTheyGotTheContext(t *testing.T) {
 			c.must(c.Commit(none, succeed, succeed))
 			return n
 		},
+		"from a statement of a nested fragment, in the outer one's transaction": func(ctx context.Context, c, _ client) int64 {
+			c.begin(ctx)
+			n, err := Fetch(ctx, c.engine, "inner", 0, func(ctx context.Context) (int64, error) {
+				p, err := c.Prepare(ctx, readItem, func(context.Context) (int, error) { return 0, nil })
+				n, _ := c.get(none, Request{Text: readItem, Prepared: p})
+				return n, err
+			})
+			c.must(err)
+			c.must(c.Commit(none, succeed, succeed))
+			return n
+		},
 		"from a statement that moved to another connection": func(ctx context.Context, c, other client) int64 {
 			prepare := func(context.Context) (int, error) { return 0, nil }
 			_, err := c.Prepare(ctx, readItem, prepare)
@@ -61,7 +72,7 @@ func TestFragmentsThatShareAStatementWithNoContextAreNotStored(t *testing.T) {
 	one, other := new(trace), new(trace)
 	all.add(readItem, one)
 	all.add(readItem, other)
-	if all.find(readItem) != nil || !one.uncacheable || !other.uncacheable {
+	if all.find(readItem, nil) != nil || !one.uncacheable || !other.uncacheable {
 		t.Error("one of them was picked")
 	}
 }

@@ -24,7 +24,7 @@ func (db *database) newPoller(s *dialect.Session, link dialect.Link) *poll.Polle
 	return poll.New(poll.Config{
 		Redis: e.redis, Key: e.config.Prefix + ":poll:" + viewer,
 		Database: s.Env.Database, Tracker: db.tracker, Fingerprinter: &db.reader,
-		Failed: func(err error) {
+		OnError: func(err error) {
 			e.faults.Report("poll", "cannot poll for writes that bypass the driver, so they may be seen only when entries expire", "error", err)
 		},
 	})

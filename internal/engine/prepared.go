@@ -79,6 +79,7 @@ func (c *Conn) prepare(ctx context.Context, text string, send func(context.Conte
 		return nil, err
 	}
 	if err := p.ensurePrepared(ctx); err != nil {
+		c.lastHit.forget() // The failure is now what SHOW ERRORS must tell of.
 		if c.state.InTransaction() {
 			c.state.LearnTxStatus(dialect.TxUnknown) // The failure may have aborted it.
 		}

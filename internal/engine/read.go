@@ -13,8 +13,8 @@ import (
 
 // This file is the read flow: understand the query, look for its entry, or else run it and store the result.
 
-// Read answers a query. After a hit it returns the result, which the caller must not change. Otherwise it has had
-// load send the query, and returns nil: the rows are then the caller's already.
+// Read answers a query. After a hit it returns the result, which the caller must not change. Otherwise it calls
+// load, which gives the caller its rows, and returns nil.
 func (c *Conn) Read(ctx context.Context, req Request, load Loader) (*codec.Result, error) {
 	q := c.newCall(ctx, req)
 	hit, reason, err := c.readReplanning(ctx, &q, load)
@@ -45,8 +45,8 @@ func (c *Conn) readCached(ctx context.Context, q *call, load Loader, replan bool
 		return nil, bypass.None, err
 	}
 
-	// 2. Check that it may be cached, and work out its key.
-	if reason := c.admit(ctx, q); reason != bypass.None {
+	// 2. Check that it may be cached, and build its key.
+	if reason := c.checkAndBuildKey(ctx, q); reason != bypass.None {
 		return nil, reason, nil
 	}
 	l := c.newLookup(q)
@@ -75,8 +75,8 @@ func (c *Conn) readCached(ctx context.Context, q *call, load Loader, replan bool
 	return nil, bypass.None, c.fill(ctx, q, &l, load)
 }
 
-// admit says why the query may not be cached. If it may, its arguments are left in c.key.
-func (c *Conn) admit(ctx context.Context, q *call) (reason bypass.Reason) {
+// checkAndBuildKey says why the query may not be cached. If it may, the arguments' part of its key is left in c.key.
+func (c *Conn) checkAndBuildKey(ctx context.Context, q *call) (reason bypass.Reason) {
 	reason = c.bypassReason(ctx, q)
 	q.hints.add(&q.statement.Hints)
 	q.tagsComplete = reason == bypass.None && !q.hints.Off
@@ -152,7 +152,7 @@ func (l *lookup) findInMemory(ctx context.Context) (*entry, bypass.Reason) {
 	case l.refusal != bypass.None:
 		return nil, l.unlessWantedStale(l.refusal)
 	}
-	if !l.refreshes() && !l.shape.Admits(l.key.hash) {
+	if !l.refreshes() && !l.shape.WorthStoring(l.key.hash) {
 		return nil, bypass.RarelyRepeated
 	}
 	l.localOnly = l.quickerThanShared()
@@ -206,7 +206,7 @@ func (c *Conn) dialAndRecheck(ctx context.Context, q *call, l *lookup) (bypass.R
 	c.expireSession(q.now)
 	sameSession := c.session.identity == l.key.identity && c.session.db == l.db
 	if !sameSession || q.now >= q.plan.expires || c.bypassReason(ctx, q) != bypass.None {
-		return bypass.SchemaChange, nil
+		return bypass.SchemaChange, nil // This makes readReplanning start again, whatever it was that changed.
 	}
 	if c.paramTypesStale(ctx, q) {
 		return bypass.ParamTypesStale, ctx.Err()
@@ -251,7 +251,7 @@ func (c *Conn) readUncached(ctx context.Context, q *call, load Loader, reason by
 	if !q.tagsComplete || reason == bypass.SchemaChange {
 		q.hints.trace.markUncacheable()
 	}
-	x, err := c.beginWrite(ctx, q, reason)
+	x, err := c.beginExecution(ctx, q, reason)
 	if err != nil {
 		return err
 	}

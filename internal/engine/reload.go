@@ -80,7 +80,7 @@ func (e *Engine) reloadQuery(ctx context.Context, q *call, l *lookup, old *entry
 		}
 		again.now = clock.Now()
 		_, _, err := c.readReplanning(ctx, &again, load)
-		if err != nil || !c.IsValid() {
+		if err != nil || !c.IsValid() || c.session == nil {
 			w.disconnect()
 		}
 	})

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -22,13 +23,6 @@ type replicaBinding struct {
 
 // unboundLife is how long a session that is not bound goes unread, and so how long a promotion goes unnoticed.
 const unboundLife = 5 * time.Second
-
-var replicaReasons = [...]bypass.Reason{
-	replica.Behind:    bypass.ReplicaBehind,
-	replica.NoPrimary: bypass.ReplicaWithoutPrimary,
-	replica.Unmatched: bypass.ReplicaMismatch,
-	replica.Unknown:   bypass.ReplicaPositionUnknown,
-}
 
 // bindToPrimary is for a session that has just been read. If that is on a replica, it is either bound or made unsafe.
 func (s *sessionInfo) bindToPrimary() {
@@ -97,7 +91,7 @@ func (s *sessionInfo) bypassReason() bypass.Reason {
 	if s.monitor == nil || s.Unsafe == bypass.None {
 		return s.Unsafe
 	}
-	return replicaReasons[s.monitor.Last().Trouble]
+	return cmp.Or(s.monitor.Last().Reason, bypass.ReplicaBehind)
 }
 
 // replicatedStamp moves a stamp back to one that the replica has reached.

@@ -28,6 +28,7 @@ var seed = maphash.MakeSeed()
 // A statement is a text as it is understood in the sessions of one identity. It is safe for concurrent use.
 type statement struct {
 	*sql.Statement
+	// identity is that of the sessions; see sessionInfo.
 	identity string
 	// hash covers the text and the identity.
 	hash  uint64
@@ -87,7 +88,7 @@ func (e *Engine) statementFor(s *sessionInfo, text string) *statement {
 	if st.Hints.Malformed != "" {
 		e.faults.Warn("hint "+st.Shape, "a query has a malformed hint, so it is not cached", "problem", st.Hints.Malformed, "query", st.Shape)
 	}
-	if len(text) <= longestStatement && st.usage.AdmitsText(hash) {
+	if len(text) <= longestStatement && st.usage.WorthKeepingText(hash) {
 		e.statements.Set(hash, st)
 	}
 	return st

@@ -18,6 +18,8 @@ const mostTraceTags = 16 * invalidate.MaxTags
 // context of the build function. A nil trace ignores everything.
 type trace struct {
 	origin origin
+	// outer is the trace of the fragment that this one is being built for. It is told all that this one is.
+	outer *trace
 
 	mu   sync.Mutex
 	tags []invalidate.Tag
@@ -39,7 +41,7 @@ func (l *lookup) origin() origin { return origin{l.db, l.key.identity, l.hints.S
 // startTrace returns the context in which to build the lookup's fragment, which has the given tags of its own.
 func (l *lookup) startTrace(ctx context.Context, own ...invalidate.Tag) (context.Context, *trace) {
 	hints := l.hints
-	hints.trace = &trace{origin: l.origin(), tags: own}
+	hints.trace = &trace{origin: l.origin(), outer: l.hints.trace, tags: own}
 	hints.Stale = 0     // A stale result would keep the fragment from being stored.
 	hints.newerThan = 0 // Reloading a fragment is no reason to reload its parts.
 	return WithHints(ctx, hints), hints.trace
@@ -47,10 +49,10 @@ func (l *lookup) startTrace(ctx context.Context, own ...invalidate.Tag) (context
 
 // markUncacheable keeps the fragment from being stored.
 func (t *trace) markUncacheable() {
-	if t != nil {
+	for ; t != nil; t = t.outer {
 		t.mu.Lock()
-		defer t.mu.Unlock()
 		t.uncacheable = true
+		t.mu.Unlock()
 	}
 }
 
@@ -59,6 +61,7 @@ func (t *trace) add(from origin, tags []invalidate.Tag) {
 	if t == nil {
 		return
 	}
+	t.outer.add(from, tags)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.tags = append(t.tags, tags...)
@@ -108,13 +111,24 @@ func (c *Conn) traceUnstored(q *call) {
 	trace.add(origin{c.session.db, q.statement.identity, q.hints.Scope}, q.plan.ReadTags(q.Args, &codec.Result{}))
 }
 
-// inheritedTrace returns the trace for a statement whose context has none. A build function may give its context to
-// BeginTx or PrepareContext alone, and then call methods that take no context.
-func (c *Conn) inheritedTrace(req Request) *trace {
-	if c.txTrace != nil || req.Prepared == nil {
-		return c.txTrace
+// within reports whether t is the outer trace or is nested in it. Every trace is within nil.
+func (t *trace) within(outer *trace) bool {
+	for t != nil && t != outer {
+		t = t.outer
 	}
-	return c.engine.preparedTraces.find(req.Text)
+	return t == outer
+}
+
+// innermost picks, of two traces that have a claim on a statement, the one that passes its tags on to the other. If
+// neither does, the second one's fragment is not stored.
+func innermost(first, second *trace) *trace {
+	if second.within(first) {
+		return second
+	}
+	if !first.within(second) {
+		second.markUncacheable()
+	}
+	return first
 }
 
 // preparedTraces has the traces under which statements have been prepared, until they finish. It goes by text, because
@@ -156,20 +170,20 @@ func (all *preparedTraces) remove(text string, t *trace) {
 	}
 }
 
-// find returns the trace that has prepared the text. If several have, there is no telling whose the statement is, so
-// none of their fragments is stored.
-func (all *preparedTraces) find(text string) *trace {
+// find returns the trace that has prepared the text, of those within the given one, or else the given one. If several
+// have, there is no telling whose the statement is, so none of their fragments is stored.
+func (all *preparedTraces) find(text string, given *trace) *trace {
 	if all.count.Load() == 0 {
-		return nil
+		return given
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	traces := all.byText[text]
+	traces := slices.DeleteFunc(slices.Clone(all.byText[text]), func(t *trace) bool { return t == given || !t.within(given) })
 	if len(traces) == 1 {
 		return traces[0]
 	}
 	for _, t := range traces {
 		t.markUncacheable()
 	}
-	return nil
+	return given
 }

@@ -21,7 +21,7 @@ import (
 // Write runs a statement that returns no rows. It calls send once no process can serve what the statement changes.
 func (c *Conn) Write(ctx context.Context, req Request, send func() error) error {
 	q := c.newCall(ctx, req)
-	x, err := c.beginWrite(ctx, &q, bypass.Exec)
+	x, err := c.beginExecution(ctx, &q, bypass.Exec)
 	if err != nil {
 		q.hints.trace.markUncacheable()
 		return err
@@ -33,7 +33,7 @@ func (c *Conn) Write(ctx context.Context, req Request, send func() error) error 
 func (c *Conn) Begin(ctx context.Context, level session.Isolation, send func() error) error {
 	q := impliedCall("BEGIN")
 	q.hints.trace = HintsFrom(ctx).trace
-	x, err := c.beginWrite(ctx, &q, bypass.None)
+	x, err := c.beginExecution(ctx, &q, bypass.None)
 	if err == nil {
 		x.step.Isolation = level
 		err = x.run(ctx, &q, send)
@@ -50,7 +50,7 @@ func (c *Conn) Begin(ctx context.Context, level session.Isolation, send func() e
 func (c *Conn) Commit(ctx context.Context, commit, rollback func() error) error {
 	c.txTrace = nil
 	q := impliedCall("COMMIT")
-	x, err := c.beginWrite(ctx, &q, bypass.None)
+	x, err := c.beginExecution(ctx, &q, bypass.None)
 	if err != nil {
 		_ = c.Rollback(rollback) // The first error says why.
 		return err
@@ -74,13 +74,13 @@ func (c *Conn) Rollback(send func() error) error {
 // until the Conn is next used.
 func (c *Conn) Lend(ctx context.Context) (err error) {
 	q := impliedCall(unknownText)
-	c.loan, err = c.beginWrite(ctx, &q, bypass.None)
+	c.loan, err = c.beginExecution(ctx, &q, bypass.None)
 	return err
 }
 
-// beginWrite clears a statement to run. If it turns out to be a read, it bypassed the cache for the given reason.
-// The caller must run the execution, which ends in finish.
-func (c *Conn) beginWrite(ctx context.Context, q *call, reason bypass.Reason) (*execution, error) {
+// beginExecution does all that must come before a statement is sent. If that turns out to be a read, it is counted as
+// a bypass for the given reason. The caller must run the execution, which ends in finish.
+func (c *Conn) beginExecution(ctx context.Context, q *call, reason bypass.Reason) (*execution, error) {
 	// 1. Understand the statement, on a real connection.
 	if err := c.ensureDialed(ctx); err != nil {
 		return nil, err
@@ -94,11 +94,11 @@ func (c *Conn) beginWrite(ctx context.Context, q *call, reason bypass.Reason) (*
 	x := c.newExecution(q)
 	c.catchUpServer(ctx, x.step)
 
-	// 2. Work out what it changes.
+	// 2. Work out its change.
 	change := c.changeOf(ctx, q)
 	c.reportUncached(ctx, q, &change, reason)
 
-	// 3. Open all that can become visible now. In a transaction that is nothing, until the commit.
+	// 3. Open what can become visible now. Most writes in a transaction wait for its commit.
 	if change.Scope != invalidate.Nothing && x.step.Effects&sql.Recalls == 0 {
 		c.resolveTxStatus(ctx)
 	}
@@ -114,7 +114,7 @@ func (c *Conn) beginWrite(ctx context.Context, q *call, reason bypass.Reason) (*
 		return nil, err
 	}
 
-	// 4. The caller sends it. Its effects on the session count from now.
+	// 4. Run it, which is left to the caller. Its effects on the session count from now.
 	c.applyEffects(ctx, q, x.step)
 	return x, nil
 }
@@ -204,8 +204,8 @@ func (x *execution) finish(err error) {
 		c.closeWrite(x.write, err)
 	}
 
-	// 6. Follow the transaction and the session.
-	if x.statement != nil {
+	// 6. Update the session's state.
+	if x.statement != nil && !c.closed {
 		c.finishStep(x.step, err)
 		c.noticeReportedSettings(x.statement)
 	}
@@ -247,7 +247,7 @@ func (x *execution) fallBackToReadOnly(ctx context.Context, q *call, openErr err
 	return openErr
 }
 
-// beginUntracked is beginWrite for a connection whose session has never been readable. It refuses a write, because
+// beginUntracked is beginExecution for a connection whose session has never been readable. It refuses a write, because
 // others may be caching from this database and there is no telling which one it is.
 func (c *Conn) beginUntracked(ctx context.Context, q *call) (*execution, error) {
 	q.hints.trace.markUncacheable()

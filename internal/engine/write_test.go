@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"database/sql/driver"
 	"errors"
 	"testing"
 )
@@ -82,6 +83,19 @@ func TestTheServerSeesAQueryBeforeATransactionsModeChanges(t *testing.T) {
 	c.exec("SAVEPOINT a")
 	c.exec(setMode)
 	server.expect(t, "SAVEPOINT a", "SELECT 1", setMode)
+}
+
+func TestAClosedConnectionIsBad(t *testing.T) {
+	c, _, server := cached(t)
+	c.must(c.Close())
+	_, readErr := c.Read(t.Context(), Request{Text: readItem}, nil)
+	_, prepareErr := c.Prepare(t.Context(), readItem, nil)
+	for _, err := range []error{readErr, prepareErr, c.Write(t.Context(), Request{Text: writeItem}, nil), c.Ping(t.Context()), c.Reset(t.Context())} {
+		if !errors.Is(err, driver.ErrBadConn) || c.IsValid() {
+			t.Errorf("got %v, and valid is %t", err, c.IsValid())
+		}
+	}
+	server.expect(t)
 }
 
 func TestAClosedEngineRefusesNewUsersButNotOldOnes(t *testing.T) {

@@ -56,7 +56,7 @@ func (p *Poller) cycle(lifetime context.Context, due bool) {
 		p.standByUntil = clock.Now() + leaderTerm
 	}
 	if lifetime.Err() == nil && !errors.Is(err, errNoLog) {
-		p.config.Failed(err)
+		p.config.OnError(err)
 	}
 }
 

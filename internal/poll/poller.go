@@ -50,8 +50,8 @@ type Config struct {
 	Tracker  *invalidate.Tracker
 	// Fingerprinter reads the fingerprints.
 	Fingerprinter dialect.Fingerprinter
-	// Failed is called with the error of each cycle that could not be finished.
-	Failed func(error)
+	// OnError is called with the error of each cycle that could not be finished.
+	OnError func(error)
 }
 
 // A Poller is one handle's share in polling. It is safe for concurrent use. A nil one does nothing.

@@ -12,23 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cachedsql/cachedsql/internal/bypass"
 	"github.com/cachedsql/cachedsql/internal/clock"
 	"github.com/cachedsql/cachedsql/internal/dialect"
 	"github.com/cachedsql/cachedsql/invalidate"
-)
-
-// Trouble is why a replica's results may not be cached.
-type Trouble uint8
-
-const (
-	// Behind means that the replica has yet to replay something. It is the only trouble of one that has a primary.
-	Behind Trouble = iota
-	// NoPrimary means that there is no candidate.
-	NoPrimary
-	// Unmatched means that the replica follows none of the candidates, or could be following two.
-	Unmatched
-	// Unknown means that a server has not answered.
-	Unknown
 )
 
 const (
@@ -53,9 +40,9 @@ type Primary interface {
 
 // Status is what one check has found. It never changes once it has been returned.
 type Status struct {
-	// Primary is the database that the replica follows. If it is nil, Trouble says why.
+	// Primary is the database that the replica follows. If it is nil, Reason says why.
 	Primary Primary
-	Trouble Trouble
+	Reason  bypass.Reason
 	// Generation is the newest generation of the primary's catalog that the replica has reached, and Since is when
 	// that became known.
 	Generation uint64
@@ -67,7 +54,7 @@ type Status struct {
 }
 
 // expired stands in for a status that is too old to rely on.
-var expired = &Status{Trouble: Unknown}
+var expired = &Status{Reason: bypass.ReplicaPositionUnknown}
 
 type sample struct {
 	takenAt    clock.Instant
@@ -175,12 +162,12 @@ func (m *Monitor) startCheck() (done <-chan struct{}, began clock.Instant) {
 func (m *Monitor) check(last *Status) (Status, error) {
 	candidates := m.candidates()
 	if len(candidates) == 0 {
-		return Status{Trouble: NoPrimary}, nil
+		return Status{Reason: bypass.ReplicaWithoutPrimary}, nil
 	}
 	// The replica is asked first, so that it cannot seem to be ahead of its primary.
 	replayed, err := m.replica.Progress(m.lifetime)
 	if err != nil {
-		return Status{Trouble: Unknown}, err
+		return Status{Reason: bypass.ReplicaPositionUnknown}, err
 	}
 	if slices.Contains(candidates, last.Primary) {
 		candidates = []Primary{last.Primary}
@@ -199,7 +186,7 @@ func (m *Monitor) check(last *Status) (Status, error) {
 			err = failure
 		case !replayed.Follows(progress):
 		case primary != nil:
-			return Status{Trouble: Unmatched}, nil // Either could be the primary.
+			return Status{Reason: bypass.ReplicaMismatch}, nil // Either could be the primary.
 		case sampled:
 			primary, newest = candidate, sample{takenAt, stamp, generation, progress}
 		default:
@@ -208,12 +195,12 @@ func (m *Monitor) check(last *Status) (Status, error) {
 	}
 	switch {
 	case primary == nil && err != nil:
-		return Status{Trouble: Unknown}, err
+		return Status{Reason: bypass.ReplicaPositionUnknown}, err
 	case primary == nil:
-		return Status{Trouble: Unmatched}, nil
+		return Status{Reason: bypass.ReplicaMismatch}, nil
 	case primary != last.Primary:
 		m.unreached = nil // Those samples are from another log.
-		last = &Status{Primary: primary, Trouble: Behind}
+		last = &Status{Primary: primary, Reason: bypass.ReplicaBehind}
 	}
 	return m.advance(*last, replayed, newest), nil
 }

@@ -52,12 +52,12 @@ func (s *Shape) Selective() bool { return s.level.Load() > 0 }
 // Oversized reports whether the last result was too large to store.
 func (s *Shape) Oversized() bool { return s.oversized.Load() }
 
-// AdmitsText reports whether the analysis of a text is worth keeping. Where values are written into the text, most
+// WorthKeepingText reports whether the analysis of a text is worth keeping. Where values are written into the text, most
 // texts may never come again.
-func (s *Shape) AdmitsText(hash uint64) bool { return !s.Selective() || s.all.seen.repeats(hash) }
+func (s *Shape) WorthKeepingText(hash uint64) bool { return !s.Selective() || s.all.seen.repeats(hash) }
 
-// Admits reports whether a result that is not in memory is worth looking for and storing.
-func (s *Shape) Admits(hash uint64) bool {
+// WorthStoring reports whether a result that is not in memory is worth looking for and storing.
+func (s *Shape) WorthStoring(hash uint64) bool {
 	level := s.level.Load()
 	if level == 0 {
 		return true

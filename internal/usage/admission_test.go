@@ -10,7 +10,7 @@ func TestQueriesThatNeverRepeatStopBeingStoredUntilTheyDo(t *testing.T) {
 	s, seed := new(Shapes).Named("query"), maphash.MakeSeed()
 	stored := func(keys ...uint64) (n int) {
 		for _, key := range keys {
-			if s.Admits(maphash.Comparable(seed, key)) {
+			if s.WorthStoring(maphash.Comparable(seed, key)) {
 				s.Filled(Fill{Cost: 100 * time.Microsecond, Shared: true})
 				n++
 			}

@@ -34,6 +34,16 @@ func TestFoundRowsCountsWhatTheHitGave(t *testing.T) {
 	}
 }
 
+func TestAFailedPrepareAfterAHitKeepsItsError(t *testing.T) {
+	db := shop(t, testenv.MariaDB(t)).OpenCached(t)
+	conn := pin(t, db)
+	cachedOn(t, db, conn, 100, price)
+	if _, err := conn.PrepareContext(t.Context(), "SELECT nothing FROM item"); err == nil {
+		t.Fatal("no error")
+	}
+	want(t.Context(), t, conn, 1, "SHOW COUNT(*) ERRORS")
+}
+
 func TestATransactionsModeIsFixedByAHitAsByAnyQuery(t *testing.T) {
 	d := shop(t, testenv.PostgreSQL(t))
 	plain, db := d.Open(t), d.OpenCached(t)
