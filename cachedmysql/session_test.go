@@ -97,6 +97,8 @@ func TestSettingsThatChangeResultsChangeTheKey(t *testing.T) {
 			"SET /*M! old_mode = 'ZERO_DATE_TIME_CAST' */ /*!80000 block_encryption_mode = 'aes-256-ecb' */",
 			"SET optimizer_switch = 'index_merge=off'", "SET max_seeks_for_key = 1", "SET max_seeks_for_key = 2",
 			"SET optimizer_search_depth = 1", "SET innodb_ft_enable_stopword = 0", "SET myisam_stats_method = nulls_equal",
+			"SET sql_safe_updates = 1", "SET sql_buffer_result = 1", "SET collation_database = latin1_bin",
+			"SET optimizer_switch = 'derived_merge=off'", "SET character_set_client = ascii",
 		} {
 			run(t, l, statement)
 			key := testenv.Must(l.Session(t.Context())).Key
@@ -104,6 +106,21 @@ func TestSettingsThatChangeResultsChangeTheKey(t *testing.T) {
 				t.Errorf("%s left the key as it was", statement)
 			}
 			seen[key] = true
+		}
+	})
+}
+
+func TestSessionsFromBeforeAndAfterASetGlobalHaveDifferentKeys(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		old := connect(t, db.DSN)
+		before := testenv.Must(old.Session(t.Context())).Key
+		db.Exec(t, "SET GLOBAL max_seeks_for_key = 1000000")
+		defer db.Exec(t, "SET GLOBAL max_seeks_for_key = DEFAULT")
+		if testenv.Must(connect(t, db.DSN).Session(t.Context())).Key == before {
+			t.Error("a new session has the key of one with the earlier value")
+		}
+		if got := testenv.Must(old.Session(t.Context())).Key; got != before {
+			t.Errorf("the old session's key went from %s to %s", before, got)
 		}
 	})
 }

@@ -65,38 +65,32 @@ var (
 		"(SELECT COUNT(*)"+mariaDBStatus+"IN ('SLAVES_RUNNING', 'WSREP_CLUSTER_SIZE') AND VARIABLE_VALUE <> '0')",
 		"(SELECT COUNT(*)"+mysqlVariables+"IN ('group_replication_single_primary_mode', 'wsrep_provider')"+
 			" AND VARIABLE_VALUE NOT IN ('ON', 'none'))")
-	// exprChangedVariables covers every variable that the session has changed, those of plugins too. MariaDB compares
-	// with the built-in default, and MySQL, which does not give that, with the global value. Variables that have no
-	// global value are left out: they are such as timestamp and last_insert_id, which change with each statement.
-	exprChangedVariables = either(
+	// exprVariables covers every variable that the session has changed, those of plugins too, whether by SET or by
+	// beginning after a SET GLOBAL. MariaDB compares with the built-in default. MySQL does not give that, so all of its
+	// variables count. Those that have no global value are left out: they are such as timestamp and last_insert_id,
+	// which change with each statement.
+	exprVariables = either(
 		fmt.Sprintf(hashOfVariables, "SESSION_VALUE",
 			"information_schema.SYSTEM_VARIABLES WHERE VARIABLE_SCOPE = 'SESSION' AND NOT (SESSION_VALUE <=> DEFAULT_VALUE)"),
-		fmt.Sprintf(hashOfVariables, "s.VARIABLE_VALUE", "performance_schema.session_variables s"+
-			" JOIN performance_schema.global_variables g USING (VARIABLE_NAME) WHERE NOT (s.VARIABLE_VALUE <=> g.VARIABLE_VALUE)"))
+		fmt.Sprintf(hashOfVariables, "s.VARIABLE_VALUE",
+			"performance_schema.session_variables s JOIN performance_schema.global_variables g USING (VARIABLE_NAME) WHERE TRUE"))
 
 	// instanceExprs tell one server from another. Not every release of MariaDB has SERVER_UID.
 	instanceExprs = []string{"@@hostname", "@@port", "@@socket", "@@datadir", either(
 		"(SELECT VARIABLE_VALUE FROM information_schema.GLOBAL_VARIABLES WHERE VARIABLE_NAME = 'SERVER_UID')", "@@server_uuid")}
 	// serverExprs are read once for each connection, which outlives its server only behind a proxy.
-	serverExprs = append([]string{exprMariaDB, exprVersion, exprFold, exprUptime, exprApplies, exprInitConnect}, instanceExprs...)
+	serverExprs = append([]string{exprMariaDB, exprVersion, exprFold, exprUptime, exprApplies, exprInitConnect, exprMaxPacket}, instanceExprs...)
 
-	// keyExprs join exprChangedVariables in the key. Those that are variables are named so that, on MySQL, sessions
-	// from before and after a SET GLOBAL differ as well.
+	// keyExprs join exprVariables in the key.
 	keyExprs = []string{
-		"CURRENT_USER()", exprRole, exprDatabase, exprSQLMode,
-		"@@time_zone", "@@lc_time_names", "@@default_week_format",
-		exprClientSet, "@@character_set_results", "@@collation_connection", "@@collation_database",
-		"@@div_precision_increment", "@@group_concat_max_len", "@@max_sort_length",
-		"@@sql_select_limit", "@@max_join_size", "@@sql_big_selects", "@@sql_safe_updates", exprMaxPacket,
-		"@@max_sp_recursion_depth", "@@optimizer_switch", "@@sql_buffer_result",
+		"CURRENT_USER()", exprRole, exprDatabase, "@@max_join_size", "@@sql_big_selects",
 		// A TIME cast to a date takes today's, which SET timestamp can move.
 		"IF(ABS(UNIX_TIMESTAMP(SYSDATE()) - UNIX_TIMESTAMP()) > 7200, CURDATE(), NULL)",
-		either("NULL", "CONCAT_WS(' ', @@cte_max_recursion_depth, @@default_collation_for_utf8mb4,"+
-			" @@windowing_use_high_precision, @@block_encryption_mode, @@use_secondary_engine)"),
 	}
 	// sessionExprs read no table.
 	sessionExprs = append([]string{
 		exprAutocommit, exprCompletion, exprAutoIsNull, exprReadOnly, exprInnoDBReads, exprIsolation, exprAsOf, exprClock,
+		exprSQLMode, exprClientSet,
 	}, keyExprs...)
 )
 
@@ -191,7 +185,7 @@ func (l *Link) RecheckServer() { l.recheck = true }
 
 // Session also learns about the server, the first time that it is called.
 func (l *Link) Session(ctx context.Context) (*dialect.Session, error) {
-	further := []string{exprChangedVariables}
+	further := []string{exprVariables}
 	readsServer := l.server == nil || l.recheck
 	if readsServer {
 		further = append(further, serverExprs...)
@@ -218,7 +212,7 @@ func (l *Link) Session(ctx context.Context) (*dialect.Session, error) {
 
 	s := &dialect.Session{
 		Database: l.server.database,
-		Key:      v.join(keyExprs...) + v.join(exprChangedVariables),
+		Key:      v.join(keyExprs...) + v.join(exprVariables),
 		Syntax:   syntaxOf(v[exprSQLMode]),
 		Env: catalog.Env{
 			RoutinePath:      []string{""},
