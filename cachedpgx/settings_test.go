@@ -2,6 +2,7 @@ package cachedpgx
 
 import (
 	"database/sql/driver"
+	"fmt"
 	"testing"
 
 	"github.com/cachedsql/cachedsql"
@@ -56,6 +57,9 @@ func TestEveryChangedSettingIsInTheKey(t *testing.T) {
 			db.Exec(t, "ALTER "+alter)
 			note(alter, dial(t, user.DSN).keyAfter(t, "SELECT 1"))
 		}
+		if l := dial(t, user.DSN); l.keyAfter(t, "SELECT 1") == l.keyAfter(t, "SET app.plan = ''") {
+			t.Error("emptying a default left the key as it was")
+		}
 		equal(t, "the key of a session that began before the defaults changed", old.keyAfter(t, "SELECT 1"), before)
 	})
 }
@@ -77,6 +81,35 @@ func TestEqualSessionsHaveEqualKeys(t *testing.T) {
 			equal(t, script, l.keyAfter(t, script), want)
 		}
 	})
+}
+
+func TestTheSessionIsReadWithoutAccessToTheDefaults(t *testing.T) {
+	eachServer(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(t, "CREATE TABLE item AS SELECT 1 AS id", "REVOKE SELECT ON pg_db_role_setting FROM PUBLIC")
+		handle := db.NewUser(t).OpenCached(t)
+		awaitHit(t, handle, 1, "SELECT id FROM item")
+		tx := testenv.Must(handle.Begin())
+		testenv.Must(tx.Exec("SET search_path = public"))
+		testenv.Must(tx.Exec("UPDATE item SET id = 2"))
+		check(t, tx.Commit())
+		awaitHit(t, handle, 2, "SELECT id FROM item")
+	})
+}
+
+func TestAPlaceholderAmongTooManyNamesStillSeparatesSessions(t *testing.T) {
+	db := testenv.PostgreSQL(t).NewDatabase(t)
+	keyWith := func(set string) string {
+		l := dial(t, db.DSN)
+		l.mustRun(t, set)
+		l.ObserveSettings(set, nil)
+		for i := range 10000 {
+			l.ObserveSettings("SELECT set_config('app.user', $1, true)", []driver.NamedValue{{Value: fmt.Sprintf("ann.n%d@shop", i)}})
+		}
+		return l.keyAfter(t, "SELECT 1")
+	}
+	if keyWith("SET diskann.rescore = 1") == keyWith("SET diskann.rescore = 2") {
+		t.Error("the sessions have one key")
+	}
 }
 
 // checkSetting reads a query without a setting and with it, twice over. Each must hit, and get its own answer.

@@ -44,7 +44,9 @@ type Link struct {
 }
 
 // NewLink sends nothing.
-func NewLink(conn Conn) *Link { return &Link{conn: conn} }
+func NewLink(conn Conn) *Link {
+	return &Link{conn: conn, settings: customSettings{names: map[string]bool{}}}
+}
 
 // queryRow runs a statement that gives one row of the given width.
 func (l *Link) queryRow(ctx context.Context, width int, text string, args ...string) ([]string, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,8 +19,9 @@ import (
 // The statements in this file and in settings.go run on users' connections, under any search path and perhaps in a
 // transaction that an error would abort. So they qualify every name and operator, and need no privilege.
 
-// sessionQuery takes the argument of settingsColumn. The start time, in microseconds, stands for the server. Its
-// system identifier would add nothing, and accounts that may read it would disagree with accounts that may not.
+// sessionQuery is completed by withDefaults or withoutDefaults, and takes the argument of settingsColumn.
+// The start time, in microseconds, stands for the server. Its system identifier would add nothing, and accounts that
+// may read it would disagree with accounts that may not.
 const sessionQuery = `SELECT
 	pg_catalog.encode(pg_catalog.timestamptz_send(pg_catalog.pg_postmaster_start_time()), 'hex'),
 	this.oid,
@@ -33,8 +35,13 @@ const sessionQuery = `SELECT
 	pg_catalog.current_setting('default_transaction_isolation'),
 	pg_catalog.pg_is_in_recovery()::pg_catalog.text,
 	pg_catalog.pg_my_temp_schema(),
-	pg_catalog.floor(pg_catalog.date_part('epoch', pg_catalog.clock_timestamp()))::pg_catalog.int8
-FROM pg_catalog.pg_database this WHERE pg_catalog.nameeq(datname, pg_catalog.current_database())`
+	pg_catalog.floor(pg_catalog.date_part('epoch', pg_catalog.clock_timestamp()))::pg_catalog.int8, `
+
+const (
+	fromThisDatabase = ` FROM pg_catalog.pg_database this WHERE pg_catalog.nameeq(datname, pg_catalog.current_database())`
+	withDefaults     = defaultsColumn + fromThisDatabase
+	withoutDefaults  = `'[]'` + fromThisDatabase
+)
 
 // The columns of sessionQuery.
 const (
@@ -51,13 +58,36 @@ const (
 	colRecovery
 	colTempSchema
 	colClock
+	colDefaults
 	sessionColumns
 )
+
+// readSession runs sessionQuery. Only a new connection is asked for the defaults. Their table can hold secrets, so an
+// administrator may have closed it; the session then does without them.
+func (l *Link) readSession(ctx context.Context) ([]string, error) {
+	names := l.settings.argument()
+	if l.settings.defaults != nil {
+		return l.queryRow(ctx, sessionColumns, sessionQuery+withoutDefaults, names)
+	}
+	row, err := l.queryRow(ctx, sessionColumns, sessionQuery+withDefaults, names)
+	if isPermissionDenied(err) {
+		row, err = l.queryRow(ctx, sessionColumns, sessionQuery+withoutDefaults, names)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return row, l.settings.setDefaults(row[colDefaults])
+}
+
+func isPermissionDenied(err error) bool {
+	var refusal interface{ SQLState() string }
+	return errors.As(err, &refusal) && refusal.SQLState() == "42501"
+}
 
 // Session implements [dialect.DatabaseLink].
 func (l *Link) Session(ctx context.Context) (*dialect.Session, error) {
 	asked := time.Now()
-	row, err := l.queryRow(ctx, sessionColumns, sessionQuery, l.settings.argument())
+	row, err := l.readSession(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +110,7 @@ func (l *Link) Session(ctx context.Context) (*dialect.Session, error) {
 
 	s := &dialect.Session{
 		Database: "postgres/" + row[colStarted] + "/" + row[colDatabaseOID],
-		Key:      fmt.Sprintf("%q%s%q", path, row[colRoles], settings), // fmt sorts the map.
+		Key:      fmt.Sprintf("%q%s%q%s", path, row[colRoles], settings, l.settings.private), // fmt sorts the map.
 		Syntax: sql.Syntax{
 			Family:           sql.PostgreSQL,
 			BackslashEscapes: row[colConformingStrings] != "on",

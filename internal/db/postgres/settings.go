@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql/driver"
 	"encoding/json"
 	"fmt"
@@ -39,13 +40,16 @@ SELECT pg_catalog.json_build_object(
 		FROM listed, pg_catalog.textne(pg_catalog.concat(setting), pg_catalog.concat(boot_val)) changed
 		WHERE pg_catalog.textregexeq(context, 'user|backend') AND (changed OR pg_catalog.textlike(name, '%.%'))),
 	'placeholders', (SELECT pg_catalog.json_object_agg(asked, pg_catalog.current_setting(asked, true))
-		FROM pg_catalog.string_to_table($1, ' ') asked, pg_catalog.substring(asked, '^[^.]*[.]') prefix
-		WHERE NOT EXISTS (SELECT FROM listed WHERE pg_catalog.starts_with(name, prefix))),
-	'defaults', ARRAY(SELECT entry FROM pg_catalog.pg_db_role_setting, pg_catalog.unnest(setconfig) entry
+		FROM pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')) asked, pg_catalog.substring(asked, '^[^.]*[.]') prefix
+		WHERE NOT EXISTS (SELECT FROM listed WHERE pg_catalog.starts_with(name, prefix)))))`
+
+// defaultsColumn gives, as JSON, name=value for each dotted name in ALTER ROLE and ALTER DATABASE. The one that
+// prevails comes last.
+const defaultsColumn = `pg_catalog.array_to_json(ARRAY(SELECT entry FROM pg_catalog.pg_db_role_setting, pg_catalog.unnest(setconfig) entry
 		WHERE pg_catalog.textregexeq(entry, '^[^=]*[.]')
 			AND (pg_catalog.oideq(setdatabase, 0) OR pg_catalog.oideq(setdatabase, this.oid))
 			AND (pg_catalog.oideq(setrole, 0) OR pg_catalog.nameeq(pg_catalog.pg_get_userbyid(setrole), SESSION_USER))
-		ORDER BY setrole, setdatabase)))`
+		ORDER BY setrole, setdatabase))`
 
 type settingsRow struct {
 	// Listed has the settings that a session can change and that are not at their default. It also has, as nil, those
@@ -53,8 +57,6 @@ type settingsRow struct {
 	Listed map[string]*string
 	// Placeholders has the names that were asked for. One that has been reset is empty, and one never set is nil.
 	Placeholders map[string]*string
-	// Defaults has name=value for each dotted name in ALTER ROLE and ALTER DATABASE, the one that prevails last.
-	Defaults []string
 }
 
 // customSettings is what a link remembers of its session's placeholders.
@@ -64,7 +66,14 @@ type customSettings struct {
 	// defaults are as of the first Session, because a session keeps the ones that it started with. They are not asked
 	// for by name: some are secrets, and the error would abort the user's transaction.
 	defaults map[string]string
+	// private is a random text, which is replaced whenever names has overflowed. It stands in the key for the
+	// placeholders that were forgotten then, so that the session shares no entry with one in which they differ.
+	private string
 }
+
+// These bound the names of a connection that goes on setting values, such as addresses or signed tokens, and whose
+// session is not read.
+const maxNames, maxNameLength = 4096, 128
 
 // dottedName matches only ASCII, which is valid in any client encoding.
 var dottedName = regexp.MustCompile(`[A-Za-z_][\w$]*(\.[A-Za-z_][\w$]*)+`)
@@ -72,17 +81,39 @@ var dottedName = regexp.MustCompile(`[A-Za-z_][\w$]*(\.[A-Za-z_][\w$]*)+`)
 // ObserveSettings implements [dialect.SettingsObserver]. It takes any dotted name, since one that is not a setting is
 // forgotten at the next Session. The driver also gives it the parameters with which the connection was made.
 func (l *Link) ObserveSettings(text string, args []driver.NamedValue) {
+	l.settings.observe(text)
 	for _, arg := range args {
 		if name, ok := arg.Value.(string); ok { // It may be an argument of set_config.
-			text += " " + name
+			l.settings.observe(name)
 		}
 	}
-	if l.settings.names == nil {
-		l.settings.names = map[string]bool{}
-	}
+}
+
+func (c *customSettings) observe(text string) {
 	for _, name := range dottedName.FindAllString(strings.ReplaceAll(text, `"`, ""), -1) {
-		l.settings.names[strings.ToLower(name)] = true
+		if len(name) > maxNameLength {
+			continue
+		}
+		if len(c.names) == maxNames {
+			clear(c.names)
+			c.private = rand.Text()
+		}
+		c.names[strings.Clone(strings.ToLower(name))] = true // A substring would keep the whole text in memory.
 	}
+}
+
+// setDefaults takes the value of defaultsColumn.
+func (c *customSettings) setDefaults(column string) error {
+	var entries []string
+	if err := json.Unmarshal([]byte(column), &entries); err != nil {
+		return fmt.Errorf("reading the defaults of the role and the database: %w", err)
+	}
+	c.defaults = map[string]string{}
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		c.defaults[strings.ToLower(name)] = value
+	}
+	return nil
 }
 
 // argument returns the $1 of settingsColumn.
@@ -96,20 +127,16 @@ func (c *customSettings) changed(column string) (map[string]string, error) {
 	if err := json.Unmarshal([]byte(column), &row); err != nil {
 		return nil, fmt.Errorf("reading the session's settings: %w", err)
 	}
-	if c.defaults == nil {
-		c.defaults = map[string]string{}
-		for _, entry := range row.Defaults {
-			name, value, _ := strings.Cut(entry, "=")
-			c.defaults[strings.ToLower(name)] = value
-		}
-	}
 
 	// Each source overrides those before it, so that loading a library leaves the key as it was.
 	changed := maps.Clone(c.defaults)
 	for name, value := range row.Placeholders {
-		if value == nil {
+		switch {
+		case value == nil:
 			delete(c.names, name)
-		} else if *value != "" {
+		case *value == "":
+			delete(changed, name)
+		default:
 			changed[name] = *value
 		}
 	}
