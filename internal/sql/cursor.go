@@ -145,6 +145,12 @@ func (c *cursor) atEnd() bool { return c.tok.Kind == End || c.tok.word == ";" }
 // atStar reports whether the token is the * that stands for columns, rather than for a product.
 func (c *cursor) atStar() bool { return c.tok.word == "*" && !c.afterOperand }
 
+// mayFollowOperand is afterOperand for a caller that must not miss an operator. A keyword that is not reserved,
+// such as value or range, may be a column.
+func (c *cursor) mayFollowOperand() bool {
+	return c.afterOperand || c.prev.mayName() || c.prev.word == "not"
+}
+
 // afterNext returns the token that follows next.
 func (c *cursor) afterNext() Token {
 	lexer := c.lexer

@@ -44,8 +44,6 @@ func (p *parser) expression() expr {
 		return p.value() // This is nearly all that a bulk INSERT has.
 	}
 	var (
-		last       expr
-		parts      int
 		conditions []Condition
 		// atConjunct is set at the start, and after each AND that is not part of a BETWEEN.
 		atConjunct = true
@@ -53,18 +51,21 @@ func (p *parser) expression() expr {
 		// conjunction is cleared by anything that binds less tightly than AND, or that may hold an AND of its own.
 		conjunction = true
 	)
-	for ; !p.atExpressionEnd(); parts++ {
+	for first := true; !p.atExpressionEnd(); first = false {
 		word := p.tok.word
 		conjunction = conjunction && !p.atLooseOperator()
 		p.countCase()
 
-		var ok bool
-		last, ok = p.comparison()
+		part, ok := p.comparison()
 		if !ok {
 			p.connective()
 		}
-		if atConjunct && (p.tok.word == "and" || p.atExpressionEnd()) {
-			conditions = append(conditions, last.conditions...)
+		atEnd := p.atExpressionEnd()
+		if atEnd && first {
+			return part
+		}
+		if atConjunct && (atEnd || p.tok.word == "and") {
+			conditions = append(conditions, part.conditions...)
 		}
 		atConjunct = word == "and" && betweens == 0
 		if word == "between" {
@@ -73,10 +74,7 @@ func (p *parser) expression() expr {
 			betweens--
 		}
 	}
-	switch {
-	case parts == 1:
-		return last
-	case conjunction:
+	if conjunction {
 		return expr{conditions: conditions}
 	}
 	return expr{}
@@ -117,6 +115,9 @@ func (p *parser) connective() {
 		}
 	case word == "::":
 		p.suffixes(expr{}) // The operand ended in a keyword, as CASE does.
+	case word == "from", word == "join":
+		p.notUnderstood() // A table may follow that no Source would stand for.
+		p.advance()
 	case word == ".":
 		p.understood = false // MySQL lets a name begin with a dot.
 		p.advance()

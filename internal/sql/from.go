@@ -43,6 +43,10 @@ func (p *parser) join() {
 	}
 	s := p.source()
 	s.Optional = kind == "left"
+	if s.Optional && !p.tok.is("on", "using") {
+		// In a LEFT JOIN b CROSS JOIN c ON d, the right side goes on up to the condition, and c is optional too.
+		p.notUnderstood()
+	}
 	p.addSource(s)
 }
 
@@ -86,6 +90,9 @@ func (p *parser) source() (s Source) {
 
 // sourceBody reads a table, a function, a subquery or a join in parentheses. It returns the name of a table.
 func (p *parser) sourceBody(lateral bool) Name {
+	if p.accept(".") {
+		p.understood = false // MariaDB reads .t as t.
+	}
 	switch {
 	case p.tok.word == "(":
 		p.parenthesizedSource(lateral)
@@ -106,6 +113,8 @@ func (p *parser) sourceBody(lateral bool) Name {
 		}
 		p.functionSource()
 		p.call(c.name(), isSyntax)
+	case p.block.writes != 0:
+		p.fail() // Whatever stands here may be written.
 	default:
 		p.notUnderstood()
 	}

@@ -60,7 +60,7 @@ func (p *parser) observeWord() {
 		}
 	case SQLite:
 		// SQLite leaves these operators to functions that the application registers.
-		if t.is("regexp", "match") && p.afterOperand && p.next.Kind != End && !p.next.is(",", ")", "from") {
+		if t.is("regexp", "match") && p.mayFollowOperand() && p.next.Kind != End && !p.next.is(",", ")", "from") {
 			p.addName(&p.calls, Name{Name: t.word})
 		}
 	}
@@ -95,7 +95,8 @@ func (p *parser) observeVariable() {
 func (p *parser) observeOperator() {
 	symbol := p.tok.word
 	p.invalid = p.invalid || symbol == "{" // It starts an ODBC escape.
-	if p.family != PostgreSQL || p.atStar() || symbol[0] == ':' || symbol == "=>" {
+	isStar := symbol == "*" && !p.mayFollowOperand()
+	if p.family != PostgreSQL || isStar || symbol[0] == ':' || symbol == "=>" {
 		return
 	}
 	if strings.HasSuffix(symbol, "@") && p.next.Kind == Word && p.next.adjacent && !p.code {

@@ -28,6 +28,8 @@ type outline struct {
 	// written is the table of the Mutation, with its alias.
 	written Source
 	params  Params
+	// outputs gathers the outermost select list.
+	outputs []Output
 
 	// outerClause is the clause that the outermost block has reached.
 	outerClause Clause
@@ -142,7 +144,7 @@ func (p *parser) finishOutline() {
 	switch {
 	case st.Kind == Write && p.writing && understood:
 		m := p.mutation
-		m.Params = p.params
+		m.Params = copyOut(p.params)
 		if len(p.values) > 0 {
 			m.Rows = slices.Collect(slices.Chunk(copyOut(p.values), p.rowWidth))
 		}
@@ -151,7 +153,7 @@ func (p *parser) finishOutline() {
 		q := Query{Limited: p.query.Limited, OrderBy: p.query.OrderBy}
 		if understood {
 			q = p.query
-			q.Params, q.Mentions = p.params, copyOut(p.mentions)
+			q.Params, q.Mentions = copyOut(p.params), copyOut(p.mentions)
 		}
 		if p.nestedLimit {
 			q.OrderBy = nil

@@ -119,6 +119,12 @@ all: SELECT a FROM t LEFT JOIN (u JOIN v ON 1) ON 1 => none
 
 all: SELECT a FROM t LEFT JOIN u JOIN v ON 1 ON 1 => none
 
+all: SELECT a FROM t LEFT JOIN u CROSS JOIN v ON 1 => none
+
+my: SELECT nth_value(a, 1) FROM FIRST OVER () FROM t => none
+
+my: SELECT a FROM .t => none
+
 all: SELECT a FROM t WHERE b IN (SELECT 1 FROM f(1)) => none
 
 all: SELECT a FROM t LIMIT 1 OFFSET 1 + 1 => none

@@ -199,7 +199,12 @@ func (p *parser) reset() {
 		tables:    nameSet{list: truncate(p.tables.list, 0)},
 		calls:     nameSet{list: truncate(p.calls.list, 0)},
 		operators: truncate(p.operators, 0),
-		outline:   outline{mentions: truncate(p.mentions, 0), values: truncate(p.values, 0)},
+		outline: outline{
+			params:   p.params[:0],
+			outputs:  truncate(p.outputs, 0),
+			mentions: truncate(p.mentions, 0),
+			values:   truncate(p.values, 0),
+		},
 	}
 }
 

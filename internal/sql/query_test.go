@@ -1,6 +1,9 @@
 package sql
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestReadsListTheirTablesAndCalls(t *testing.T) {
 	check(t, Analyze, `
@@ -40,10 +43,25 @@ my: SELECT IF(a, 1, 2), CONVERT(b, DATETIME(6)), 1 MEMBER OF (c) FROM t USE INDE
 
 my: SELECT 1 FROM JSON_TABLE(f(), '$' COLUMNS (a DATETIME(6) PATH '$')) j, dual => read calls=f
 
+my: SELECT count(*) FROM first WHERE nulls = 1 => read tables=first calls=count
+
+my: SELECT nth_value(a, 1) FROM LAST RESPECT NULLS OVER () FROM t => read tables=t calls=nth_value
+
 my: SELECT CURRENT_USER(), ´s´.´f´ (1), cast (1), a IS NULL => read calls=s.f,cast
 
 lite: SELECT 1 FROM 't', json_each(a) WHERE b IN u AND c REGEXP 'x' => read tables=t,u calls=json_each,regexp
 `)
+}
+
+func TestOperatorsAfterKeywordColumnsAreListed(t *testing.T) {
+	check(t, Analyze, `
+lite: SELECT 1 FROM t WHERE range REGEXP 'x' OR groups NOT MATCH 'y' => read tables=t calls=regexp,match
+`)
+	for text, want := range map[string][]string{"SELECT value * 2 FROM t": {"*"}, "SELECT *, t.*, count(*) FROM t": nil} {
+		if got := Analyze(text, pg).Operators; !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", text, got, want)
+		}
+	}
 }
 
 func TestExecutableCommentsCountBothWays(t *testing.T) {
@@ -170,6 +188,14 @@ pg lite: UPDATE t SET (a, b) = (1, 2) FROM u, v WHERE a = 1 => write tables=t,u,
 my: UPDATE t a JOIN (u, v) ON CASE WHEN 1 THEN 1 END, (SELECT 1 FROM w) x SET a.b = 1, c = 2 => write tables=t,u,v,w targets=t:U,u:U,v:U
 
 my: DELETE a, b.* FROM t a JOIN u b WHERE 1 IN (SELECT 1 FROM v) => write tables=t,u,v targets=t:D,u:D
+
+my: UPDATE t, .u JOIN (.v) SET a = 1 => write tables=t,u,v targets=t:U,u:U,v:U
+
+my: DELETE u FROM t JOIN .1u => unknown tx=unclear
+
+pg: WITH RECURSIVE c AS (SELECT 1 a) CYCLE a SET b USING path UPDATE t SET a = 1 => write tables=t targets=t:U
+
+pg: WITH RECURSIVE c AS (SELECT 1 a) SEARCH DEPTH FIRST BY a SET value DELETE FROM t => write tables=t targets=t:D
 
 my: DELETE QUICK FROM a USING t a, u => write tables=t,u targets=t:D,u:D
 

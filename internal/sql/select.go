@@ -22,17 +22,16 @@ func (p *parser) selectList() {
 	p.enter(InSelectList)
 	p.advance()
 
-	var outputs []Output
 	plain := outermost
 	for more := true; more; more = p.comma() {
 		e, alias := p.labelled()
 		plain = plain && p.understood && (e.form == columnForm || e.form == starForm || e.form == valueForm)
 		if plain {
-			outputs = append(outputs, Output{e.column, alias})
+			p.outputs = append(p.outputs, Output{e.column, alias})
 		}
 	}
 	if plain {
-		p.query.Outputs = outputs
+		p.query.Outputs = copyOut(p.outputs)
 	}
 }
 
@@ -42,7 +41,9 @@ func (p *parser) atNthValueEnd() bool {
 		return false
 	}
 	lexer := p.lexer
-	return lexer.Next().Is("over") || lexer.Next().Is("nulls")
+	after := lexer.Next()
+	treatsNulls := after.Is("respect") || after.Is("ignore")
+	return after.Is("over") || treatsNulls && lexer.Next().Is("nulls")
 }
 
 func (p *parser) where() {

@@ -8,7 +8,9 @@ func (p *parser) writeRule() func(*parser) {
 	afterConflict := p.prev.word == "do" || p.prev.word == "key" && p.family == MySQL
 	mayBeFunction := p.next.word == "(" && verb != "update" && verb != "delete"
 	switch {
-	case p.atBlockStart() && b.mayWrite, b.clause == inWith && p.afterOperand:
+	case p.atBlockStart() && b.mayWrite, b.clause == inWith:
+		// PostgreSQL's SEARCH and CYCLE end in a name that may look like any keyword, as in USING path, so after
+		// WITH every verb counts.
 		return (*parser).write
 	case verb == "update" && afterConflict && b.inserts.Name != "":
 		return (*parser).conflictUpdate
