@@ -84,7 +84,7 @@ func (x *Explanation) explainUncached(found *engine.Explanation) {
 		x.Why = explanation.Why
 		x.Advice = append(x.Advice, explanation.Advice)
 	}
-	switch found.Scope {
+	switch found.Extent {
 	case invalidate.Tagged:
 		x.Invalidates = x.describeTags(found)
 	case invalidate.AllRows:

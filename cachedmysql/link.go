@@ -15,7 +15,7 @@ import (
 // link adds the driver's half to the database's, and is the Querier of that.
 type link struct {
 	*mysqldb.Link
-	dialect.Conn
+	dialect.LinkDefaults
 	// base is the MySQL driver's own connection, or nil if a wrapper hides it.
 	base baseConn
 }
@@ -26,15 +26,15 @@ type baseConn interface {
 }
 
 func (mysqlDialect) Link(conn driver.Conn, settings dialect.Settings) dialect.Link {
-	l := &link{Conn: dialect.Conn{Dialled: conn}}
-	l.base, _ = dialect.Unwrap[mysql.Config](l.Conn).(baseConn)
+	l := &link{LinkDefaults: dialect.LinkDefaults{Dialled: conn}}
+	l.base, _ = dialect.Unwrap[mysql.Config](l.LinkDefaults).(baseConn)
 	l.Link = mysqldb.NewLink(l, settings)
 	return l
 }
 
 // Query gives errors the forms that the database's half knows.
 func (l *link) Query(ctx context.Context, text string, args ...string) ([][]string, error) {
-	rows, err := l.Conn.Query(ctx, text, args...)
+	rows, err := l.LinkDefaults.Query(ctx, text, args...)
 	if errors.Is(err, mysql.ErrPktTooLarge) {
 		return nil, mysqldb.ErrTooLong
 	}

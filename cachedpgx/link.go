@@ -19,11 +19,11 @@ import (
 	"github.com/cachedsql/cachedsql/internal/dialect"
 )
 
-// link adds the driver's half to the database's, and is the Conn of that. Where it can, it sends statements below
-// pgx's statement cache and tracer.
+// link adds the driver's half to the database's, and is the DriverConn that that half uses. Where it can, it sends
+// statements below pgx's statement cache and tracer.
 type link struct {
 	*pgdb.Link
-	dialect.Conn
+	dialect.LinkDefaults
 	// pgx is nil if another driver's wrapper hides it.
 	pgx *pgx.Conn
 	// reported is as of the latest Session.
@@ -31,9 +31,9 @@ type link struct {
 }
 
 func (pgxDialect) Link(conn driver.Conn, _ dialect.Settings) dialect.Link {
-	l := &link{Conn: dialect.Conn{Dialled: conn}}
+	l := &link{LinkDefaults: dialect.LinkDefaults{Dialled: conn}}
 	l.Link = pgdb.NewLink(l)
-	if inner, ok := dialect.Unwrap[stdlib.Conn](l.Conn).(*stdlib.Conn); ok {
+	if inner, ok := dialect.Unwrap[stdlib.Conn](l.LinkDefaults).(*stdlib.Conn); ok {
 		l.pgx = inner.Conn()
 		l.ObserveSettings(fmt.Sprint(l.pgx.Config().RuntimeParams), nil)
 	}
@@ -142,7 +142,7 @@ func (l *link) idle() bool {
 
 func (l *link) Alive() bool {
 	closed := l.pgx != nil && l.pgx.IsClosed()
-	return !closed && l.Conn.Alive()
+	return !closed && l.LinkDefaults.Alive()
 }
 
 func (l *link) Settled(err error) bool {
@@ -161,13 +161,13 @@ func (l *link) Reset(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	if !l.canTrace() {
-		_, err := l.Conn.Reset(ctx)
+		_, err := l.LinkDefaults.Reset(ctx)
 		return true, err
 	}
 	var watch sendWatch
 	frontend := l.pgx.PgConn().Frontend()
 	frontend.Trace(&watch, pgproto3.TracerOptions{SuppressTimestamps: true})
-	_, err := l.Conn.Reset(ctx)
+	_, err := l.LinkDefaults.Reset(ctx)
 	if l.pgx.IsClosed() {
 		return true, err // The frontend now belongs to the goroutine that closes the connection.
 	}

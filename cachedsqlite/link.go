@@ -14,15 +14,15 @@ import (
 // link adds the driver's half to the database's.
 type link struct {
 	*sqlitedb.Link
-	dialect.Conn
+	dialect.LinkDefaults
 	// handle is nil if a wrapper hides the driver's connection, or if SQLite's internals are out of reach.
 	handle *handle
 }
 
 func (sqliteDialect) Link(conn driver.Conn, _ dialect.Settings) dialect.Link {
-	l := &link{Conn: dialect.Conn{Dialled: conn}}
-	half := sqlitedb.Conn{Querier: l.Conn, Open: openForWatcher, Unsafe: bypass.NoUnwrap}
-	inner := dialect.Unwrap[sqlite.Driver](l.Conn)
+	l := &link{LinkDefaults: dialect.LinkDefaults{Dialled: conn}}
+	half := sqlitedb.Conn{Querier: l.LinkDefaults, Open: openForWatcher, Unsafe: bypass.NoUnwrap}
+	inner := dialect.Unwrap[sqlite.Driver](l.LinkDefaults)
 	if internalsWork() {
 		l.handle = handleOf(inner)
 	}

@@ -85,7 +85,7 @@ func changesNothing(header *replication.EventHeader) bool {
 // the library has stopped decoding.
 func (b *binlog) notUnderstood(header *replication.EventHeader) invalidate.Change {
 	b.follower.warn(fmt.Sprintf("each event of type %d (%s) in the binary log invalidates all entries", header.EventType, header.EventType))
-	return invalidate.Change{Scope: invalidate.Schema}
+	return invalidate.Change{Extent: invalidate.Schema}
 }
 
 func (b *binlog) begin(e *replication.GTIDEvent) error {
@@ -106,7 +106,7 @@ func (b *binlog) checkpoint(e *replication.MariadbBinlogCheckPointEvent, emit em
 	if strings.HasSuffix(string(e.Info), b.current.source) {
 		if b.firstFile {
 			// That group was logged before the stream began, so its changes are not known.
-			b.lastGroupOfFile.Scope = invalidate.Schema
+			b.lastGroupOfFile.Extent = invalidate.Schema
 		}
 		emit(txID{}, b.lastGroupOfFile)
 		b.lastGroupOfFile = invalidate.Change{}
@@ -125,7 +125,7 @@ func (b *binlog) statement(ctx context.Context, schema, text string) (invalidate
 	case first.Is("xa") && second.Is("commit"):
 		// Its rows were logged when it was prepared, perhaps before the stream began.
 		b.current.xa = committedXID(text)
-		return invalidate.Change{Scope: invalidate.AllRows}, nil
+		return invalidate.Change{Extent: invalidate.AllRows}, nil
 	case first.Is("xa"), first.Is("begin"), first.Is("commit"), first.Is("rollback"), first.Is("savepoint"):
 		return invalidate.Change{}, nil
 	}
@@ -140,13 +140,13 @@ func (b *binlog) statement(ctx context.Context, schema, text string) (invalidate
 	case st.Kind == sql.Write, st.Kind == sql.Read:
 		return b.loggedAsStatement(), nil
 	}
-	return invalidate.Change{Scope: invalidate.Schema}, nil
+	return invalidate.Change{Extent: invalidate.Schema}, nil
 }
 
 // loggedAsStatement covers a write whose rows, and whose triggers' rows, are not in the log.
 func (b *binlog) loggedAsStatement() invalidate.Change {
 	b.follower.warn("a write was logged as a statement, and each such write invalidates all entries; set binlog_format to ROW in every session")
-	return invalidate.Change{Scope: invalidate.AllRows}
+	return invalidate.Change{Extent: invalidate.AllRows}
 }
 
 // fold puts a name in the case in which the server compares it.

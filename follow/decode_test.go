@@ -13,7 +13,7 @@ func TestBinlogEventsThatAreNotUnderstoodInvalidateEverything(t *testing.T) {
 	for name, c := range map[string]struct {
 		header replication.EventHeader
 		event  replication.Event
-		want   invalidate.Scope
+		want   invalidate.Extent
 	}{
 		"a new type":            {replication.EventHeader{EventType: 99}, &replication.GenericEvent{}, invalidate.Schema},
 		"rows left undecoded":   {replication.EventHeader{EventType: replication.WRITE_ROWS_EVENTv2}, &replication.GenericEvent{}, invalidate.Schema},
@@ -26,8 +26,8 @@ func TestBinlogEventsThatAreNotUnderstoodInvalidateEverything(t *testing.T) {
 		b.follower.Logger = slog.New(slog.DiscardHandler)
 		var got invalidate.Change
 		err := b.handle(t.Context(), &replication.BinlogEvent{Header: &c.header, Event: c.event}, func(_ txID, change invalidate.Change) { got = change })
-		if err != nil || got.Scope != c.want {
-			t.Errorf("%s: reach %v, error %v; want %v", name, got.Scope, err, c.want)
+		if err != nil || got.Extent != c.want {
+			t.Errorf("%s: reach %v, error %v; want %v", name, got.Extent, err, c.want)
 		}
 	}
 }

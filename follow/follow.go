@@ -182,7 +182,7 @@ func (f *follower) follow(ctx context.Context, connect connectFunc, following fu
 	}
 	defer s.close()
 	// Nothing is known of what happened before the stream began.
-	if err := f.append(ctx, invalidate.Change{Scope: invalidate.Schema}); err != nil {
+	if err := f.append(ctx, invalidate.Change{Extent: invalidate.Schema}); err != nil {
 		return err
 	}
 	following()
@@ -190,7 +190,7 @@ func (f *follower) follow(ctx context.Context, connect connectFunc, following fu
 	group, ctx := errgroup.WithContext(ctx)
 	changes := make(chan pendingChange, backlog)
 	emit := func(tx txID, c invalidate.Change) {
-		if c.Scope != invalidate.Nothing {
+		if c.Extent != invalidate.Nothing {
 			select {
 			case changes <- pendingChange{tx, c}:
 			case <-ctx.Done():

@@ -95,10 +95,10 @@ func (p *publisher) release(ctx context.Context) (ready []invalidate.Change, err
 			kept = append(kept, w)
 			continue
 		}
-		schemaChanged = schemaChanged || w.change.Scope == invalidate.Schema
+		schemaChanged = schemaChanged || w.change.Extent == invalidate.Schema
 		if w.change.Generation != p.tags.generation.Load() {
 			// Its tags come from a catalog that DDL has changed since.
-			w.change.Scope = max(w.change.Scope, invalidate.AllRows)
+			w.change.Extent = max(w.change.Extent, invalidate.AllRows)
 		}
 		if len(ready) == 0 || len(ready[len(ready)-1].Tags)+len(w.change.Tags) > invalidate.MaxTags {
 			ready = append(ready, invalidate.Change{})

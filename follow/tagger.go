@@ -163,10 +163,10 @@ func (t *tagger) plan(ctx context.Context, st *sql.Statement, path []string) (*d
 }
 
 func (t *tagger) changeOf(p *deps.Plan) invalidate.Change {
-	if p.Scope != invalidate.Tagged {
-		return invalidate.Change{Scope: invalidate.AllRows}
+	if p.Extent != invalidate.Tagged {
+		return invalidate.Change{Extent: invalidate.AllRows}
 	}
-	return invalidate.Change{Scope: p.Scope, Tables: p.Writes, Tags: p.AppendWriteTags(nil, nil), Generation: t.loaded}
+	return invalidate.Change{Extent: p.Extent, Tables: p.Writes, Tags: p.AppendWriteTags(nil, nil), Generation: t.loaded}
 }
 
 // quote makes an identifier of a name, for the statements that the follower sends or recommends.

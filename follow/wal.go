@@ -115,7 +115,7 @@ func (w *wal) listRunning(ctx context.Context) error {
 
 func (w *wal) read(ctx context.Context, emit emitFunc) error {
 	for _, m := range w.running {
-		emit(m, invalidate.Change{Scope: invalidate.Schema})
+		emit(m, invalidate.Change{Extent: invalidate.Schema})
 	}
 	var received pglogrepl.LSN
 	for heard := time.Now(); time.Since(heard) < databaseTimeout; {

@@ -81,7 +81,7 @@ func (w *wal) watch(ctx context.Context, emit emitFunc) error {
 			continue
 		}
 		w.schema = schema
-		emit(txID{}, invalidate.Change{Scope: invalidate.Schema})
+		emit(txID{}, invalidate.Change{Extent: invalidate.Schema})
 		if err := w.check(ctx); err != nil {
 			return err
 		}

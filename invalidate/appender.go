@@ -29,12 +29,12 @@ func (a *Appender) Append(ctx context.Context, changes ...Change) error {
 	defer cancel()
 	for {
 		if a.incomplete {
-			changes = []Change{{Scope: Schema}}
+			changes = []Change{{Extent: Schema}}
 		}
 		req := request{process: a.last.process, cursor: a.cursor, retry: a.incomplete}
 		for _, c := range changes {
 			a.last.serial++
-			req.records = append(req.records, record{id: a.last, outside: true, scope: c.Scope, tags: c.Tags})
+			req.records = append(req.records, record{id: a.last, outside: true, extent: c.Extent, tags: c.Tags})
 		}
 		rep, err := a.log.exchange(ctx, &req)
 		if err != nil {

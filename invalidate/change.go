@@ -5,13 +5,13 @@ import (
 	"slices"
 )
 
-// Scope says how much a write may change.
-type Scope uint8
+// Extent says how much a write may change.
+type Extent uint8
 
-// The scopes are in order from the narrowest to the widest. Their numbers are part of the log's format.
+// The extents are in order from the narrowest to the widest. Their numbers are part of the log's format.
 const (
 	// Nothing is not a write.
-	Nothing Scope = iota
+	Nothing Extent = iota
 	// Tagged changes only what its tags name.
 	Tagged
 	// AllRows may change any row of any table.
@@ -22,8 +22,8 @@ const (
 
 // A Change describes one or more writes that become visible together.
 type Change struct {
-	// Scope says how much may change. Tables and Tags matter only if it is Tagged.
-	Scope Scope
+	// Extent says how much may change. Tables and Tags matter only if it is Tagged.
+	Extent Extent
 	// Tables has the tags of the whole tables written, and Tags those of the parts or tables changed.
 	Tables, Tags []Tag
 	// OtherSchemas has the other schemas written, where each schema has locks of its own.
@@ -40,13 +40,13 @@ type Change struct {
 
 // Add merges another change into c, which stays bounded in size and never shares memory with the other.
 func (c *Change) Add(other *Change) {
-	if other.Scope == Nothing {
+	if other.Extent == Nothing {
 		return
 	}
-	if c.Scope == Nothing || other.Generation < c.Generation {
+	if c.Extent == Nothing || other.Generation < c.Generation {
 		c.Generation = other.Generation
 	}
-	c.Scope = max(c.Scope, other.Scope)
+	c.Extent = max(c.Extent, other.Extent)
 	c.OtherSchemas = union(c.OtherSchemas, other.OtherSchemas)
 	c.Tables = union(c.Tables, other.Tables)
 	// Too many tags widen to their tables, and too many tables to all rows. Tags that are far too many are not sorted.
@@ -57,8 +57,8 @@ func (c *Change) Add(other *Change) {
 	if farTooMany || len(c.Tags) > MaxTags {
 		c.Tags = append(c.Tags[:0], c.Tables...)
 	}
-	if c.Scope > Tagged || len(c.Tables) > MaxTags {
-		c.Scope = max(c.Scope, AllRows)
+	if c.Extent > Tagged || len(c.Tables) > MaxTags {
+		c.Extent = max(c.Extent, AllRows)
 		c.Tables, c.Tags = nil, nil
 	}
 }

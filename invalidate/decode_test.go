@@ -109,7 +109,7 @@ func TestEveryElementOfAReplyIsChecked(t *testing.T) {
 	s := redisSite(t)
 	log := &redisLog{client: s.client, keys: []string{s.key}}
 	req := &request{process: 1, querySlots: []slot{1, 2}, records: []record{
-		{id: writeID{1, 1}, scope: Tagged, tags: []Tag{item}}, {id: writeID{1, 2}, open: true, scope: Tagged, tags: []Tag{shop}},
+		{id: writeID{1, 1}, extent: Tagged, tags: []Tag{item}}, {id: writeID{1, 2}, open: true, extent: Tagged, tags: []Tag{shop}},
 	}}
 	for _, wantSnapshot := range []bool{true, false} {
 		good := testenv.Must(exchangeScript.Run(t.Context(), s.client, log.keys, log.arguments(req)...).Slice())
@@ -152,7 +152,7 @@ func TestAnAppendThatIsNotUnderstoodIsMadeGood(t *testing.T) {
 	reader, appender := s.tracker(), NewAppender(client, s.key)
 	entry := fill(t, reader, shop)
 	on.Store(true)
-	if err := appender.Append(t.Context(), Change{Scope: Tagged, Tags: []Tag{item}}); !errors.Is(err, errBadReply) {
+	if err := appender.Append(t.Context(), Change{Extent: Tagged, Tags: []Tag{item}}); !errors.Is(err, errBadReply) {
 		t.Fatalf("got %v", err)
 	}
 	on.Store(false)

@@ -14,7 +14,7 @@ func TestAWriteThatCannotBeAnnouncedFailsWithItsCause(t *testing.T) {
 	dial := func(context.Context) (Locks, error) { return nil, errors.Join(replaced, driver.ErrBadConn) }
 	tracker := New(t.Context(), Config{Dial: dial, Logger: slog.New(slog.DiscardHandler)})
 	defer tracker.Close()
-	_, err := tracker.Open(t.Context(), Change{Scope: AllRows})
+	_, err := tracker.Open(t.Context(), Change{Extent: AllRows})
 	if !errors.Is(err, ErrUnannounced) || !errors.Is(err, replaced) {
 		t.Errorf("got %v, want ErrUnannounced and the error from Dial", err)
 	}

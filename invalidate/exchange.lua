@@ -80,22 +80,22 @@ if register == 1 then
 end
 
 -- Append the records. An open is also kept under its id until its close, and a close raises its slots' floors.
--- Scope 2 is all rows, and 3 is the schema.
+-- Extent 2 is all rows, and 3 is the schema.
 local reply, before, added, closed, floors = { false }, head, {}, {}, {}
 for i = lastLease + 1, lastLease + records do
   local record = ARGV[i + records]
-  local open, scope = byte(record, 2) == 1, byte(record, 19)
+  local open, extent = byte(record, 2) == 1, byte(record, 19)
   head = head + 1
   local position = open and found[i] and decode('>d', found[i]) or head
   local stored = pack('>ddc0', position, now, record)
   added[head - before] = stored
   set('r' .. head % RING, stored)
-  if scope == 3 and position == head then floors[SCHEMA] = head end
+  if extent == 3 and position == head then floors[SCHEMA] = head end
   if open then
     set(ARGV[i], stored)
   else
     closed[#closed + 1] = ARGV[i]
-    if scope == 2 then floors[ALL] = head end
+    if extent == 2 then floors[ALL] = head end
     for at = HEADER + 1, #record - 7, 8 do floors[math.floor(decode('>H', record, at) / 16)] = head end
   end
 end

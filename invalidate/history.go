@@ -17,7 +17,7 @@ const historyLife = 2 * time.Minute
 type history struct {
 	// tables has the last close on each table, by its TableID.
 	tables map[Tag]logTime
-	// allRows and schema are the last closes of at least those scopes.
+	// allRows and schema are the last closes of at least those extents.
 	allRows, schema logTime
 	prunedAt        logTime
 }
@@ -32,10 +32,10 @@ func (h *history) apply(rep *reply) {
 		if r.open || r.outside {
 			continue
 		}
-		if r.scope > Tagged {
+		if r.extent > Tagged {
 			h.allRows = r.at
 		}
-		if r.scope == Schema {
+		if r.extent == Schema {
 			h.schema = r.at
 		}
 		for _, tag := range r.tags {
@@ -71,7 +71,7 @@ func (t *Tracker) WrittenSince(table Tag, since, allRowsSince time.Duration) boo
 	id := table.TableID()
 	closed := t.history.tables[id] >= logTime(since) || t.history.allRows >= logTime(allRowsSince)
 	return closed || t.anyOpen(func(r *record) bool {
-		return r.scope > Tagged || slices.ContainsFunc(r.tags, func(tag Tag) bool { return tag.TableID() == id })
+		return r.extent > Tagged || slices.ContainsFunc(r.tags, func(tag Tag) bool { return tag.TableID() == id })
 	})
 }
 
@@ -79,7 +79,7 @@ func (t *Tracker) WrittenSince(table Tag, since, allRowsSince time.Duration) boo
 func (t *Tracker) SchemaChangedSince(since time.Duration) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.history.schema >= logTime(since) || t.anyOpen(func(r *record) bool { return r.scope == Schema })
+	return t.history.schema >= logTime(since) || t.anyOpen(func(r *record) bool { return r.extent == Schema })
 }
 
 // anyOpen reports whether a matching write through the driver is open.

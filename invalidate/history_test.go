@@ -11,8 +11,8 @@ func TestOnlyWritesThroughTheDriverAccountForChanges(t *testing.T) {
 	tracker := localSite(t).tracker()
 	table := Table("", "", "written")
 	neighbour := table ^ 1<<45 // in the same slot
-	change := func(scope Scope) Change {
-		return Change{Scope: scope, Tables: []Tag{table}, Tags: []Tag{table.Part([]byte("1"))}, Generation: tracker.Generation()}
+	change := func(extent Extent) Change {
+		return Change{Extent: extent, Tables: []Tag{table}, Tags: []Tag{table.Part([]byte("1"))}, Generation: tracker.Generation()}
 	}
 	var since time.Duration
 	expect := func(step string, written, others, altered bool) {
@@ -23,19 +23,19 @@ func TestOnlyWritesThroughTheDriverAccountForChanges(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", step, got, want)
 		}
 	}
-	for _, scope := range []Scope{Tagged, AllRows, Schema} {
+	for _, extent := range []Extent{Tagged, AllRows, Schema} {
 		since = clock.Now()
-		if err := tracker.Invalidate(t.Context(), change(scope)); err != nil {
+		if err := tracker.Invalidate(t.Context(), change(extent)); err != nil {
 			t.Fatal(err)
 		}
 		expect("invalidated", false, false, false)
-		w, err := tracker.Open(t.Context(), change(scope))
+		w, err := tracker.Open(t.Context(), change(extent))
 		if err != nil {
 			t.Fatal(err)
 		}
 		since = clock.Now()
-		expect("open", true, scope > Tagged, scope == Schema)
+		expect("open", true, extent > Tagged, extent == Schema)
 		w.Close()
-		expect("closed", true, scope > Tagged, scope == Schema)
+		expect("closed", true, extent > Tagged, extent == Schema)
 	}
 }

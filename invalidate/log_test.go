@@ -51,19 +51,19 @@ func TestAResultReadDuringAWriteNeverBecomesValid(t *testing.T) {
 
 func TestWideWritesInvalidateEveryTable(t *testing.T) {
 	eachLog(t, func(t *testing.T, reader, writer *Tracker) {
-		for _, scope := range []Scope{AllRows, Schema} {
+		for _, extent := range []Extent{AllRows, Schema} {
 			p, generation := fill(t, reader, shop), reader.Generation()
-			w := open(t, writer, scope, item)
+			w := open(t, writer, extent, item)
 			if valid(t, reader, p) {
-				t.Errorf("scope %d left another table's entry valid", scope)
+				t.Errorf("extent %d left another table's entry valid", extent)
 			}
 			if _, access := reader.Stamp(t.Context(), []Tag{shop}, nil, reader.Generation()); access == Granted {
-				t.Errorf("scope %d lets results be stored while it is open", scope)
+				t.Errorf("extent %d lets results be stored while it is open", extent)
 			}
 			w.Close()
 			fill(t, reader, shop)
-			if moved := reader.Generation() != generation; valid(t, reader, p) || moved != (scope == Schema) {
-				t.Errorf("after scope %d: valid %v, new generation %v", scope, reader.Valid(p), moved)
+			if moved := reader.Generation() != generation; valid(t, reader, p) || moved != (extent == Schema) {
+				t.Errorf("after extent %d: valid %v, new generation %v", extent, reader.Valid(p), moved)
 			}
 		}
 	})
@@ -85,7 +85,7 @@ func TestAWriteThatMeetsDDLInvalidatesEveryTable(t *testing.T) {
 		w.Close()
 
 		p := fill(t, reader, shop)
-		w, err := writer.Open(t.Context(), Change{Scope: Tagged, Tables: []Tag{item}, Tags: []Tag{row1}, Generation: planned})
+		w, err := writer.Open(t.Context(), Change{Extent: Tagged, Tables: []Tag{item}, Tags: []Tag{row1}, Generation: planned})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -131,10 +131,10 @@ func TestTagStateIsBoundedAndForgettingIsSafe(t *testing.T) {
 func TestManyTagsWidenToTheTable(t *testing.T) {
 	var c Change
 	for n := range uint64(100_000) {
-		c.Add(&Change{Scope: Tagged, Tables: []Tag{item}, Tags: []Tag{item.Part(binary.BigEndian.AppendUint64(nil, n))}})
+		c.Add(&Change{Extent: Tagged, Tables: []Tag{item}, Tags: []Tag{item.Part(binary.BigEndian.AppendUint64(nil, n))}})
 	}
-	if c.Scope != Tagged || len(c.Tags) > MaxTags || !slices.Contains(c.Tags, item) {
-		t.Errorf("scope %d, %d tags", c.Scope, len(c.Tags))
+	if c.Extent != Tagged || len(c.Tags) > MaxTags || !slices.Contains(c.Tags, item) {
+		t.Errorf("extent %d, %d tags", c.Extent, len(c.Tags))
 	}
 }
 
@@ -150,7 +150,7 @@ func TestALateProcessChecksEntriesOlderThanTheLog(t *testing.T) {
 
 	first.mu.Lock()
 	for range 5000 {
-		first.writes.closes = append(first.writes.closes, record{id: writeID{process: 1}, scope: Tagged, tags: []Tag{busy}})
+		first.writes.closes = append(first.writes.closes, record{id: writeID{process: 1}, extent: Tagged, tags: []Tag{busy}})
 	}
 	done := first.join().done
 	first.mu.Unlock()
@@ -193,7 +193,7 @@ func TestAnotherReleasesRecordInvalidatesEverything(t *testing.T) {
 	s := redisSite(t)
 	reader := s.tracker()
 	p := fill(t, reader, shop)
-	foreign := (&record{id: writeID{1, 1}, scope: Tagged, tags: []Tag{item}}).encode()
+	foreign := (&record{id: writeID{1, 1}, extent: Tagged, tags: []Tag{item}}).encode()
 	foreign[0] = recordVersion + 1
 	args := (&redisLog{}).arguments(&request{process: 1, records: []record{{id: writeID{1, 1}}}})
 	args[len(args)-1] = append(foreign, "more"...)
@@ -215,7 +215,7 @@ func TestAnotherLayoutOfTheLogMeansTheFence(t *testing.T) {
 }
 
 func TestFormatVersion1(t *testing.T) {
-	r := record{id: writeID{1, 2}, open: true, scope: Tagged, tags: []Tag{Table("db", "public", "item").Part([]byte("part"))}}
+	r := record{id: writeID{1, 2}, open: true, extent: Tagged, tags: []Tag{Table("db", "public", "item").Part([]byte("part"))}}
 	const want = "01010000000000000001000000000000000201002e8f4a6d9288f167"
 	if got := hex.EncodeToString(r.encode()); got != want {
 		t.Errorf("a record or a tag has changed, so recordVersion must too:\n got %s\nwant %s", got, want)
@@ -241,7 +241,7 @@ func TestWithoutRedisAWriteToAnotherSchemaRaisesItsFence(t *testing.T) {
 	inFakeTime(t, func(t *testing.T) {
 		s := localSite(t)
 		tracker := s.tracker()
-		w, err := tracker.Open(t.Context(), Change{Scope: AllRows, OtherSchemas: []string{"other"}})
+		w, err := tracker.Open(t.Context(), Change{Extent: AllRows, OtherSchemas: []string{"other"}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -305,7 +305,7 @@ func TestNoWriteReliesOnAStandingOpenThatIsNotConfirmed(t *testing.T) {
 		open(t, writer, Tagged, item, row1).Close()
 		writer.mu.Lock()
 		defer writer.mu.Unlock()
-		c := Change{Scope: Tagged, Tables: []Tag{item}, Generation: writer.Generation()}
+		c := Change{Extent: Tagged, Tables: []Tag{item}, Generation: writer.Generation()}
 		if writer.useStandingOpens(c, writer.logClock.sent+shortGrace) != nil {
 			t.Fatal("a write relies on a standing open although a new log could be past its grace")
 		}
@@ -357,7 +357,7 @@ func TestAProcessThatFellBehindTheLogKeepsOnlyUntouchedEntries(t *testing.T) {
 	s := redisSite(t)
 	reader, busy := s.tracker(), Table("", "s", "busy")
 	written, quiet := fill(t, reader, item, row1), fill(t, reader, shop)
-	changes := slices.Repeat([]Change{{Scope: Tagged, Tags: []Tag{busy}}}, 5000)
+	changes := slices.Repeat([]Change{{Extent: Tagged, Tags: []Tag{busy}}}, 5000)
 	changes[0].Tags = []Tag{row1}
 	if err := NewAppender(s.client, s.key).Append(t.Context(), changes...); err != nil {
 		t.Fatal(err)
@@ -391,7 +391,7 @@ func TestLayoutVersion1(t *testing.T) {
 	const tag = Tag(7) << (64 - slotBits)
 	_, err := (&redisLog{client: s.client, keys: []string{s.key}, database: "db"}).exchange(t.Context(), &request{
 		process: 1, register: true, leaseSlots: []slot{7},
-		records: []record{{id: writeID{1, 1}, scope: Tagged, tags: []Tag{tag}}, {id: writeID{1, 2}, open: true, scope: Schema}},
+		records: []record{{id: writeID{1, 1}, extent: Tagged, tags: []Tag{tag}}, {id: writeID{1, 2}, open: true, extent: Schema}},
 	})
 	got := slices.Sorted(slices.Values(s.client.HKeys(t.Context(), s.key).Val()))
 	want := []string{"l7", "m", "o" + string(pack(nil, []uint64{1, 2})), "pdb", "r1", "r2", "t4097", "t7", "v"}
@@ -404,7 +404,7 @@ func TestAnOwnCloseInvalidatesWhatWasAcceptedWhileItsOpenWasLost(t *testing.T) {
 	const me = 1
 	tracker, tags := &Tracker{process: me, view: newView(me)}, []Tag{item, row1}
 	logged := func(position uint64, open bool) {
-		r := record{id: writeID{me, 1}, open: open, scope: Tagged, tags: tags[1:], position: position}
+		r := record{id: writeID{me, 1}, open: open, extent: Tagged, tags: tags[1:], position: position}
 		tracker.view.apply(&reply{head: Stamp{Epoch: 1, Position: position}, records: []record{r}}, true)
 	}
 	logged(1, true)
@@ -427,7 +427,7 @@ func TestAnInvalidationThatIsCutShortStillCountsHere(t *testing.T) {
 	p := fill(t, tracker, item)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	err := tracker.Invalidate(ctx, Change{Scope: Tagged, Tables: p.tables, Tags: p.tables, Generation: tracker.Generation()})
+	err := tracker.Invalidate(ctx, Change{Extent: Tagged, Tables: p.tables, Tags: p.tables, Generation: tracker.Generation()})
 	if err == nil || valid(t, tracker, p) {
 		t.Errorf("after the error %v, valid is %v", err, tracker.Valid(p))
 	}

@@ -158,10 +158,10 @@ func valid(t *testing.T, tracker *Tracker, p *Dependencies) bool {
 	return tracker.Valid(p)
 }
 
-func open(t *testing.T, tracker *Tracker, scope Scope, table Tag, tags ...Tag) *Write {
+func open(t *testing.T, tracker *Tracker, extent Extent, table Tag, tags ...Tag) *Write {
 	t.Helper()
 	var c Change
-	c.Add(&Change{Scope: scope, Tables: []Tag{table}, Tags: tags, Generation: tracker.Generation()})
+	c.Add(&Change{Extent: extent, Tables: []Tag{table}, Tags: tags, Generation: tracker.Generation()})
 	w, err := tracker.Open(t.Context(), c)
 	if err != nil {
 		t.Fatal(err)

@@ -14,7 +14,7 @@ type record struct {
 	standing bool
 	// outside marks a change that did not come through the driver.
 	outside bool
-	scope   Scope
+	extent  Extent
 	tags    []Tag
 
 	// The log sets the position and the time. A renewed open keeps its first position.
@@ -22,7 +22,7 @@ type record struct {
 	at       logTime
 }
 
-// On the wire a record is: version, open flag, id, scope, further flags, tags. The first four are the same in
+// On the wire a record is: version, open flag, id, extent, further flags, tags. The first four are the same in
 // every version, and the script reads them.
 const (
 	recordVersion = 1
@@ -34,7 +34,7 @@ func (r *record) encode() []byte {
 	b = append(b, recordVersion, flag(r.open))
 	b = binary.BigEndian.AppendUint64(b, r.id.process)
 	b = binary.BigEndian.AppendUint64(b, r.id.serial)
-	b = append(b, byte(r.scope), flag(r.standing)|flag(r.outside)<<1)
+	b = append(b, byte(r.extent), flag(r.standing)|flag(r.outside)<<1)
 	for _, tag := range r.tags {
 		b = binary.BigEndian.AppendUint64(b, uint64(tag))
 	}
@@ -52,13 +52,13 @@ func flag(set bool) byte {
 // that is not exactly of this version is taken to change everything.
 func decodeRecord(b []byte) record {
 	r := record{
-		open:  b[1] != 0,
-		id:    writeID{binary.BigEndian.Uint64(b[2:]), binary.BigEndian.Uint64(b[10:])},
-		scope: Scope(b[18]),
+		open:   b[1] != 0,
+		id:     writeID{binary.BigEndian.Uint64(b[2:]), binary.BigEndian.Uint64(b[10:])},
+		extent: Extent(b[18]),
 	}
 	flags, body := b[19], b[recordHeader:]
-	if b[0] != recordVersion || r.scope > Schema || flags > 3 || len(body)%8 != 0 {
-		r.scope = Schema
+	if b[0] != recordVersion || r.extent > Schema || flags > 3 || len(body)%8 != 0 {
+		r.extent = Schema
 		return r
 	}
 	r.standing, r.outside = flags&1 != 0, flags&2 != 0

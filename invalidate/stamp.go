@@ -34,7 +34,7 @@ func (t *Tracker) Stamp(ctx context.Context, tables []Tag, previous *Dependencie
 	}
 	stamp, access := t.view.stamp(tables, generation)
 	// What stands in the way may be the caller's own write, which is over but for its close.
-	if access == Writing && t.awaitCloses(ctx, func(r record) bool { return r.scope > Tagged || r.standing }) {
+	if access == Writing && t.awaitCloses(ctx, func(r record) bool { return r.extent > Tagged || r.standing }) {
 		return t.view.stamp(tables, generation)
 	}
 	return stamp, access

@@ -47,7 +47,7 @@ func (t *Tracker) useStandingOpens(c Change, now clock.Instant) *Write {
 	// The log may have been lost since the last exchange, and the opens with it. That is harmless only while a new log
 	// would still be in its grace period, with a tick to spare for opening them again.
 	confirmed := now-t.logClock.sent <= shortGrace-tick
-	if !confirmed || len(t.loads) == 0 || c.Scope != Tagged || len(c.OtherSchemas) > 0 || c.Generation != t.Generation() {
+	if !confirmed || len(t.loads) == 0 || c.Extent != Tagged || len(c.OtherSchemas) > 0 || c.Generation != t.Generation() {
 		return nil
 	}
 	for _, table := range c.Tables {
@@ -115,7 +115,7 @@ func (t *Tracker) reviewLoads(now clock.Instant) {
 		lease := t.leases.of(table)
 		idle := l.newWrites == 0
 		l.updateAverages(now, lease.reads.Load())
-		if l.standing != nil && l.standing.change.Scope != Tagged {
+		if l.standing != nil && l.standing.change.Extent != Tagged {
 			t.retireStanding(l) // The schema has changed, and the open has been widened to every table.
 		}
 		switch {
@@ -123,7 +123,7 @@ func (t *Tracker) reviewLoads(now clock.Instant) {
 			t.retireStanding(l)
 		case l.standing == nil && t.outage.err == nil && !t.view.altering:
 			tags := []Tag{table}
-			l.standing = t.addWrite(Change{Scope: Tagged, Tables: tags, Tags: tags, Generation: t.Generation()})
+			l.standing = t.addWrite(Change{Extent: Tagged, Tables: tags, Tags: tags, Generation: t.Generation()})
 			l.standing.standing = true
 			t.join()
 		}

@@ -131,8 +131,8 @@ func (v *logView) apply(rep *reply, trusted bool) {
 	for _, open := range v.opens {
 		// A write that was open when the schema changed may meet a trigger that its tags know nothing of.
 		predatesSchema := open.position < v.floors[slotSchema].position
-		v.writingAll = v.writingAll || open.scope > Tagged || predatesSchema
-		v.altering = v.altering || open.scope == Schema
+		v.writingAll = v.writingAll || open.extent > Tagged || predatesSchema
+		v.altering = v.altering || open.extent == Schema
 	}
 	if v.writingAll != wasWritingAll {
 		v.writingAllSince = v.changedAt
@@ -180,7 +180,7 @@ func (v *logView) applyRecord(r *record) {
 		r.position = min(r.position, earlierOpen.position) // A renewed open has been open since the first.
 	}
 	at := moment{r.position, v.version}
-	if r.scope == Schema && r.position > v.floors[slotSchema].position {
+	if r.extent == Schema && r.position > v.floors[slotSchema].position {
 		v.floors[slotSchema] = at
 	}
 	if r.open {
@@ -188,7 +188,7 @@ func (v *logView) applyRecord(r *record) {
 		v.countOpen(r, +1)
 		return
 	}
-	if r.scope == AllRows {
+	if r.extent == AllRows {
 		v.floors[slotAll] = at
 		v.slotChanged[slotAll].Store(v.version)
 	}

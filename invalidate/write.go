@@ -71,7 +71,7 @@ func (t *Tracker) Open(ctx context.Context, c Change) (*Write, error) {
 // canSkipLog reports whether a change need not go through the log, which for an embedded database has no other
 // reader. Should DDL begin meanwhile, its exchange takes the write along, and widens it as it would any other.
 func (t *Tracker) canSkipLog(c Change) bool {
-	return t.embedded() && c.Scope == Tagged && !c.internal && !t.view.altering && c.Generation == t.Generation()
+	return t.embedded() && c.Extent == Tagged && !c.internal && !t.view.altering && c.Generation == t.Generation()
 }
 
 // announce gets the write into the log or, failing that, behind the fence. It returns the time at which other
@@ -189,7 +189,7 @@ func (t *Tracker) expireAbandoned(now clock.Instant) {
 
 // Invalidate is for a change that is visible already, because it did not come through the driver.
 func (t *Tracker) Invalidate(ctx context.Context, c Change) error {
-	if c.Scope == Nothing {
+	if c.Extent == Nothing {
 		return nil
 	}
 	c.outside, c.internal = true, true
@@ -204,7 +204,7 @@ func (t *Tracker) Invalidate(ctx context.Context, c Change) error {
 // position of its own close, so a new value with that stamp is valid until the next write to the tag, and of two
 // values set at once exactly one lasts. The stamp is zero if the log was out of reach.
 func (t *Tracker) Replace(ctx context.Context, table, tag Tag) (Stamp, error) {
-	w, err := t.Open(ctx, Change{Scope: Tagged, Tables: []Tag{table}, Tags: []Tag{tag}, Generation: t.Generation(), internal: true})
+	w, err := t.Open(ctx, Change{Extent: Tagged, Tables: []Tag{table}, Tags: []Tag{tag}, Generation: t.Generation(), internal: true})
 	if err != nil {
 		return Stamp{}, err
 	}

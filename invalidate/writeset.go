@@ -14,9 +14,9 @@ type writeSet struct {
 	lastSerial uint64
 	// closes wait for the next exchange.
 	closes []record
-	// droppedCloses is the scope of one close that stands in for all that could not be sent, or Nothing. It keeps
+	// droppedCloses is the extent of one close that stands in for all that could not be sent, or Nothing. It keeps
 	// the memory of an outage bounded.
-	droppedCloses Scope
+	droppedCloses Extent
 	// databaseReplaced is set once the database is known to be gone, and its unfinished writes with it.
 	databaseReplaced bool
 }
@@ -33,7 +33,7 @@ func (t *Tracker) addWrite(c Change) *Write {
 func (s *writeSet) dropCloses(records ...record) {
 	for _, r := range records {
 		if !r.open {
-			s.droppedCloses = max(s.droppedCloses, r.scope, AllRows)
+			s.droppedCloses = max(s.droppedCloses, r.extent, AllRows)
 		}
 	}
 }
@@ -43,7 +43,7 @@ func (s *writeSet) addTo(e *exchange) {
 	req := &e.req
 	req.records, s.closes = s.closes, nil
 	if s.droppedCloses != Nothing {
-		req.records = append(req.records, record{id: writeID{process: req.process}, scope: s.droppedCloses})
+		req.records = append(req.records, record{id: writeID{process: req.process}, extent: s.droppedCloses})
 		s.droppedCloses = Nothing
 	}
 	for _, w := range s.open {
@@ -63,12 +63,12 @@ func (s *writeSet) addTo(e *exchange) {
 }
 
 func (w *Write) record(open bool) record {
-	return record{id: w.id, open: open, standing: w.standing, outside: w.change.outside, scope: w.change.Scope, tags: w.change.Tags}
+	return record{id: w.id, open: open, standing: w.standing, outside: w.change.outside, extent: w.change.Extent, tags: w.change.Tags}
 }
 
 // slots lists where readers could hold leases that matter to the write.
 func (w *Write) slots() []slot {
-	if w.change.Scope > Tagged {
+	if w.change.Extent > Tagged {
 		return []slot{slotAll}
 	}
 	slots := make([]slot, len(w.change.Tables))
@@ -103,9 +103,9 @@ func (t *Tracker) reconcileOpens(now logTime) {
 			w.logged, w.lost = false, true
 		}
 		outdated := t.view.altering || w.change.Generation != t.Generation()
-		if w.change.Scope == Tagged && outdated {
+		if w.change.Extent == Tagged && outdated {
 			// Its tags come from a catalog that may have changed, so it is opened again for every table.
-			w.change.Scope = AllRows
+			w.change.Extent = AllRows
 			w.logged = false
 		}
 		next.wanted = next.wanted || !w.logged

@@ -180,8 +180,8 @@ func (db *database) names(tags []invalidate.Tag) string {
 func (db *database) reads(text, tables string) *deps.Plan {
 	db.t.Helper()
 	p := db.plan(text)
-	if got := db.names(p.Reads); got != tables || p.Bypass != "" || p.Scope != invalidate.Nothing {
-		db.t.Errorf("%s: reads %q with bypass %q and reach %d, want %q", text, got, p.Bypass, p.Scope, tables)
+	if got := db.names(p.Reads); got != tables || p.Bypass != "" || p.Extent != invalidate.Nothing {
+		db.t.Errorf("%s: reads %q with bypass %q and reach %d, want %q", text, got, p.Bypass, p.Extent, tables)
 	}
 	return p
 }
@@ -189,17 +189,17 @@ func (db *database) reads(text, tables string) *deps.Plan {
 func (db *database) bypasses(text, reason string) *deps.Plan {
 	db.t.Helper()
 	p := db.plan(text)
-	if string(p.Bypass) != reason || p.Scope != invalidate.Nothing {
-		db.t.Errorf("%s: bypass %q with reach %d, want %q and no write", text, p.Bypass, p.Scope, reason)
+	if string(p.Bypass) != reason || p.Extent != invalidate.Nothing {
+		db.t.Errorf("%s: bypass %q with reach %d, want %q and no write", text, p.Bypass, p.Extent, reason)
 	}
 	return p
 }
 
-func (db *database) reaches(text string, reach invalidate.Scope) *deps.Plan {
+func (db *database) reaches(text string, reach invalidate.Extent) *deps.Plan {
 	db.t.Helper()
 	p := db.plan(text)
-	if p.Scope != reach || p.Bypass == "" {
-		db.t.Errorf("%s: reach %d with bypass %q, want %d", text, p.Scope, p.Bypass, reach)
+	if p.Extent != reach || p.Bypass == "" {
+		db.t.Errorf("%s: reach %d with bypass %q, want %d", text, p.Extent, p.Bypass, reach)
 	}
 	return p
 }

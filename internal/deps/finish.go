@@ -16,9 +16,9 @@ func (w *walker) finish() *Plan {
 	w.list()
 	if len(p.Writes) > invalidate.MaxTags {
 		p.Writes = p.Writes[:invalidate.MaxTags]
-		w.reach(invalidate.AllRows)
+		w.widen(invalidate.AllRows)
 	}
-	if p.Scope >= invalidate.AllRows {
+	if p.Extent >= invalidate.AllRows {
 		p.Immediate = p.Immediate || w.env.NonTransactional
 		for _, schema := range w.env.Path {
 			w.elsewhere(schema)
@@ -111,7 +111,7 @@ func (w *walker) verdict() bypass.Reason {
 		return bypass.NotQuery
 	case w.st.Kind == sql.Write:
 		return bypass.Write
-	case p.Scope != invalidate.Nothing:
+	case p.Extent != invalidate.Nothing:
 		if p.Bypass == bypass.UnreadableDefinition {
 			return p.Bypass
 		}

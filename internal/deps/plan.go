@@ -35,8 +35,8 @@ type Plan struct {
 	// Reads has the whole-table tags of all that a query's result depends on. An entry needs ReadTags.
 	Reads []invalidate.Tag
 
-	// Scope is Nothing if the statement is no write.
-	Scope invalidate.Scope
+	// Extent is Nothing if the statement is no write.
+	Extent invalidate.Extent
 	// Writes has the whole-table tags of the tables that it may change. Past Tagged, it is not complete.
 	Writes []invalidate.Tag
 	// OtherSchemas, with Env.HomeOnly, has the other schemas that it may write.

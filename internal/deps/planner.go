@@ -70,15 +70,15 @@ func WithoutCatalog(st *sql.Statement, env *catalog.Env) *Plan {
 	w := newWalker(st, env)
 	switch {
 	case st.Kind == sql.Unknown:
-		w.plan.Scope = invalidate.Schema
+		w.plan.Extent = invalidate.Schema
 		w.affect(sql.UnknownEffects)
 	case len(st.Calls) > 0:
 		w.anything(frame{})
 	case st.Kind == sql.Write || len(st.Tables) > 0:
-		w.reach(invalidate.AllRows)
+		w.widen(invalidate.AllRows)
 	}
 	plan := w.finish()
-	if plan.Scope != invalidate.Nothing {
+	if plan.Extent != invalidate.Nothing {
 		w.guessElsewhere()
 		if st.Kind == sql.Read {
 			plan.Bypass = bypass.CatalogUnavailable

@@ -354,7 +354,7 @@ func FuzzAnyTextGetsBoundedTags(f *testing.F) {
 		read := s.readTags(st, result("id shop_id price", 1, 2, nil))
 		p := s.plan(text)
 		written := deps.MutationTags(p, st.named(), 8)
-		if p.Scope == invalidate.Tagged && len(written) == 0 {
+		if p.Extent == invalidate.Tagged && len(written) == 0 {
 			t.Error("a write without tags")
 		}
 		if len(written) > 8 || len(read) > invalidate.MaxTags {

@@ -63,7 +63,7 @@ func (w *walker) checkServerTriggers() {
 	w.wantRelations = append(w.wantRelations, other.wantRelations...)
 	w.wantRoutines = append(w.wantRoutines, other.wantRoutines...)
 
-	unbounded := other.plan.Scope > invalidate.Tagged || other.plan.Effects != 0
+	unbounded := other.plan.Extent > invalidate.Tagged || other.plan.Effects != 0
 	for _, t := range w.touched {
 		// Schemas are not compared, since each account that logs in has a path of its own.
 		if unbounded || slices.ContainsFunc(other.touched, func(o touched) bool {
@@ -130,7 +130,7 @@ func (w *walker) hiddenRoutine(r *routine, f frame, procedure bool) {
 		w.anything(f)
 		return
 	}
-	w.reach(invalidate.AllRows)
+	w.widen(invalidate.AllRows)
 	if !f.trigger && w.st.Syntax.Family == sql.MySQL {
 		w.affect(sql.Settings)
 	}
@@ -140,10 +140,10 @@ func (w *walker) hiddenRoutine(r *routine, f frame, procedure bool) {
 // leave the schema alone: otherwise every write to its table would reload the catalog.
 func (w *walker) anything(f frame) {
 	if f.trigger {
-		w.reach(invalidate.AllRows)
+		w.widen(invalidate.AllRows)
 		return
 	}
-	w.reach(invalidate.Schema)
+	w.widen(invalidate.Schema)
 	w.affect(sql.UnknownEffects)
 	w.plan.Tx = sql.TxUnclear
 }

@@ -12,8 +12,11 @@ import (
 // Tags keep one rule: if a write can change a read's result, the two share a tag. They are made from names and
 // canonical values, so that they mean the same to every account, process and release.
 //
+// The tables below name the parts that are declared further down, with c for a column, k for a key and v for a value.
+// So key(k) is partKey for k, and anyKey is partKey alone. The same goes for value and anyValue.
+//
 // Every read depends on its tables' own tags, which a write carries when nothing narrower is certain. Otherwise a
-// write carries changed, and (mutation.go):
+// write carries the tag partChanged, plus these (mutation.go):
 //
 //	INSERT          inserted, key(k) or anyKey, and value(c, v) or anyValue(c) for each column with value tags
 //	DELETE by key   deleted, key(k)
@@ -26,7 +29,7 @@ import (
 //	by result       key(k) as returned, bulk(c) for the columns named, and the ways for another row to enter: none
 //	                after a unique match; value, anyValue and filtered under a match; else inserted and column
 //	by scan         column(c) for the columns named, deleted, and value and anyValue under a match, else inserted
-//	anything else   changed
+//	anything else   partChanged
 //
 // A match is a condition, such as c = v or c IN (...), that every row concerned must meet.
 //
@@ -146,7 +149,7 @@ type tagger struct {
 func (g *tagger) add(tag invalidate.Tag) { g.tags = append(g.tags, tag) }
 
 // addKeys adds the tag of each key that the matches allow, repeats included, and returns their number. It adds
-// nothing if they leave the key open or allow more than room.
+// nothing if they do not fix the key or allow more than room.
 func (g *tagger) addKeys(r *rowSet, room int) int {
 	var buffer [4]datum
 	start := len(g.tags)

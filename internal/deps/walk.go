@@ -131,7 +131,7 @@ func (w *walker) bypass(reason bypass.Reason) {
 	}
 }
 
-func (w *walker) reach(r invalidate.Scope) { w.plan.Scope = max(w.plan.Scope, r) }
+func (w *walker) widen(to invalidate.Extent) { w.plan.Extent = max(w.plan.Extent, to) }
 
 func (w *walker) affect(e sql.Effects) {
 	w.plan.Effects |= e
@@ -148,7 +148,7 @@ func (w *walker) start() {
 		w.anything(frame{})
 		w.guessElsewhere()
 	case w.plan.Effects&sql.Naming != 0 && w.writesByPath:
-		w.reach(invalidate.AllRows)
+		w.widen(invalidate.AllRows)
 	}
 	if st.Kind == sql.Read && st.Syntax.Family == sql.PostgreSQL {
 		w.checkServerTriggers()
@@ -241,7 +241,7 @@ func (w *walker) readView(view *relation, f frame) {
 func (w *walker) hiddenQuery() {
 	w.bypass(bypass.UnreadableDefinition)
 	if w.st.Syntax.Family != sql.SQLite {
-		w.reach(invalidate.AllRows)
+		w.widen(invalidate.AllRows)
 	}
 }
 

@@ -19,7 +19,7 @@ func (w *walker) targets(st *sql.Statement, s scope, f frame) {
 		must := target.Certain || slices.Contains(st.Tables, target.Name)
 		found := w.resolve(buffer[:0], target.Name, s, must)
 		if must && len(found) == 0 {
-			w.reach(invalidate.AllRows)
+			w.widen(invalidate.AllRows)
 			w.elsewhere(w.fold(target.Name.Schema, w.env.FoldRelations))
 		}
 		for _, rel := range found {
@@ -32,7 +32,7 @@ func (w *walker) targets(st *sql.Statement, s scope, f frame) {
 		}
 	}
 	if !resolved && (len(st.Targets) > 0 || st.Kind == sql.Write && len(st.Calls) == 0) {
-		w.reach(invalidate.AllRows)
+		w.widen(invalidate.AllRows)
 		for _, target := range st.Targets {
 			w.resolve(buffer[:0], target.Name, s, true)
 		}
@@ -56,7 +56,7 @@ func (w *walker) write(rel *relation, ops sql.Op, f frame) {
 		// A row that moves is deleted from one partition and inserted into another.
 		ops |= sql.Insert | sql.Delete
 	}
-	w.reach(invalidate.Tagged)
+	w.widen(invalidate.Tagged)
 	if f.nested {
 		w.touch(rel, written|writtenIndirectly)
 		if !w.firstVisit(visit{rel: rel, ops: ops, frame: f}) {
@@ -72,7 +72,7 @@ func (w *walker) write(rel *relation, ops sql.Op, f frame) {
 	case catalog.View:
 		w.writeView(rel, ops, f)
 	case catalog.Remote:
-		w.reach(invalidate.AllRows)
+		w.widen(invalidate.AllRows)
 	case catalog.Live, catalog.Table:
 	}
 	up := f
@@ -90,12 +90,12 @@ func (w *walker) write(rel *relation, ops sql.Op, f frame) {
 	}
 	f.viaChild = false
 	if rel.HiddenTriggers != "" {
-		w.reach(invalidate.AllRows)
+		w.widen(invalidate.AllRows)
 		w.warnHiddenTriggers(rel)
 	}
 	assigns := w.triggers(rel, ops, f)
 	var mutation *boundMutation
-	if direct && w.plan.Scope == invalidate.Tagged && !w.incomplete() {
+	if direct && w.plan.Extent == invalidate.Tagged && !w.incomplete() {
 		mutation = bindMutation(w.st.Mutation, w.table(rel, false), assigns)
 		w.mutation = mutation
 	}
@@ -107,7 +107,7 @@ func (w *walker) writeLinked(name catalog.Name, ops sql.Op, f frame) {
 		w.write(rel, ops, f)
 		return
 	}
-	w.reach(invalidate.AllRows)
+	w.widen(invalidate.AllRows)
 	w.elsewhere(name.Schema)
 }
 
@@ -116,14 +116,14 @@ func (w *walker) writeView(view *relation, ops sql.Op, f frame) {
 	w.plan.UsesCode = true
 	st := view.definition.understood()
 	if st == nil {
-		w.reach(invalidate.AllRows)
+		w.widen(invalidate.AllRows)
 		w.warnHiddenView(view)
 		return
 	}
 	s := w.scopeOf(view.definition, f)
 	for _, name := range st.Tables {
 		if len(w.resolve(nil, name, s, true)) == 0 {
-			w.reach(invalidate.AllRows)
+			w.widen(invalidate.AllRows)
 		}
 	}
 	for _, name := range st.Names {
@@ -154,7 +154,7 @@ func (w *walker) triggers(rel *relation, ops sql.Op, f frame) (assigns []string)
 				assigns = append(assigns, c.statement().Passes...)
 			}
 		default:
-			w.reach(invalidate.AllRows)
+			w.widen(invalidate.AllRows)
 		}
 	}
 	return assigns

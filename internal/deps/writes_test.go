@@ -181,7 +181,7 @@ func TestTableLeavesOutTriggersAndCascades(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	check(t, "Scope", p.Scope, invalidate.Tagged)
+	check(t, "Extent", p.Extent, invalidate.Tagged)
 	check(t, "tags", db.names(p.AppendWriteTags(nil, nil)), "item items part")
 
 	_, err = db.Table(t.Context(), sql.Name{Name: "absent"}, &db.env)
@@ -189,7 +189,7 @@ func TestTableLeavesOutTriggersAndCascades(t *testing.T) {
 }
 
 func TestBlindPlanAssumesTheWorst(t *testing.T) {
-	for text, want := range map[string]invalidate.Scope{
+	for text, want := range map[string]invalidate.Extent{
 		"SELECT 1":           invalidate.Nothing,
 		"BEGIN":              invalidate.Nothing,
 		"SELECT * FROM item": invalidate.AllRows,
@@ -198,7 +198,7 @@ func TestBlindPlanAssumesTheWorst(t *testing.T) {
 		"DROP TABLE item":    invalidate.Schema,
 	} {
 		p := deps.WithoutCatalog(sql.Analyze(text, postgres), &catalog.Env{})
-		check(t, text, p.Scope, want)
+		check(t, text, p.Extent, want)
 		check(t, text+" bypasses", p.Bypass != "", true)
 	}
 }

@@ -100,7 +100,7 @@ type DatabaseLink interface {
 	Temporary(ctx context.Context, name catalog.Name) (bool, error)
 }
 
-// DriverLink is what the cache asks of the inner driver. [Conn] has defaults for Reset and Alive.
+// DriverLink is what the cache asks of the inner driver. [LinkDefaults] has defaults for Reset and Alive.
 type DriverLink interface {
 	// TxStatus asks the driver or the server, and changes nothing.
 	TxStatus(ctx context.Context) TxStatus

@@ -58,7 +58,7 @@ func (c *Conn) analyzeWrite(ctx context.Context, q *call) error {
 		return err
 	}
 	// Another process may have replaced a routine with one that writes, or that begins or commits.
-	restsOnCode := q.plan.UsesCode && (q.plan.Scope == invalidate.Nothing || q.statement.Procedure)
+	restsOnCode := q.plan.UsesCode && (q.plan.Extent == invalidate.Nothing || q.statement.Procedure)
 	if !restsOnCode {
 		return nil
 	}

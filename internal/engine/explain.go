@@ -22,9 +22,9 @@ type Explanation struct {
 	// Reason is None if the result would be stored, for at most TTL.
 	Reason bypass.Reason
 	TTL    time.Duration
-	// Scope is how much the statement invalidates.
-	Scope invalidate.Scope
-	// Tags describes what a cached result depends on, or else what a write of Tagged scope invalidates.
+	// Extent is how much the statement invalidates.
+	Extent invalidate.Extent
+	// Tags describes what a cached result depends on, or else what a write of Tagged extent invalidates.
 	Tags     deps.Description
 	Warnings []string
 	// Usage has what is known from earlier runs.
@@ -60,8 +60,8 @@ func (c *Conn) Explain(ctx context.Context, req Request) (*Explanation, error) {
 		return x, nil
 	}
 	change := c.changeOf(ctx, &q)
-	x.Scope = change.Scope
-	if change.Scope == invalidate.Tagged {
+	x.Extent = change.Extent
+	if change.Extent == invalidate.Tagged {
 		x.Tags = q.plan.DescribeWrite(change.Tags, q.Args)
 	}
 	return x, nil

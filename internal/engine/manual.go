@@ -32,7 +32,7 @@ func (e *Engine) Invalidate(ctx context.Context, tables []string) error {
 		if err != nil {
 			return fmt.Errorf("cachedsql: invalidating %s: %w", table, err)
 		}
-		change.Add(&invalidate.Change{Scope: p.Scope, Tables: p.Writes, Tags: p.Writes, OtherSchemas: p.OtherSchemas, Generation: known.generation})
+		change.Add(&invalidate.Change{Extent: p.Extent, Tables: p.Writes, Tags: p.Writes, OtherSchemas: p.OtherSchemas, Generation: known.generation})
 	}
 	if err := s.db.tracker.Invalidate(ctx, change); err != nil {
 		return err
@@ -53,7 +53,7 @@ func (e *Engine) InvalidateAll(ctx context.Context) error {
 		all = e.databases.started() // Each connection has a database of its own.
 	}
 	for _, db := range all {
-		if err := db.tracker.Invalidate(ctx, invalidate.Change{Scope: invalidate.Schema}); err != nil {
+		if err := db.tracker.Invalidate(ctx, invalidate.Change{Extent: invalidate.Schema}); err != nil {
 			return err
 		}
 	}

@@ -115,7 +115,7 @@ func (b *replicaBinding) invalidatePrimary() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	// This fails only if the log is down, and no entry is served then.
-	_ = b.primary.tracker.Invalidate(ctx, invalidate.Change{Scope: invalidate.AllRows})
+	_ = b.primary.tracker.Invalidate(ctx, invalidate.Change{Extent: invalidate.AllRows})
 }
 
 func (db *database) replicaMonitor() *replica.Monitor {

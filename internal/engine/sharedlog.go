@@ -113,9 +113,9 @@ func (log *sharedLog) leave(db *database) {
 
 // outsideCommit invalidates for another process's commit to an embedded database.
 func (log *sharedLog) outsideCommit(seen dialect.Change) {
-	change := invalidate.Change{Scope: invalidate.AllRows}
+	change := invalidate.Change{Extent: invalidate.AllRows}
 	if seen == dialect.SchemaChanged {
-		change.Scope = invalidate.Schema
+		change.Extent = invalidate.Schema
 	}
 	_ = log.tracker.Invalidate(context.Background(), change) // An embedded database's log cannot fail.
 }

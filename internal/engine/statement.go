@@ -126,7 +126,7 @@ func (e *Engine) newPlan(ctx context.Context, st *statement, s *sessionInfo, kno
 	// Polling must begin before any result is stored. Only a plan that has not expired is used for a fill, so this
 	// is the one place that needs to see to it.
 	stored := p.reason == bypass.None && e.config.Mode != ModeOff
-	if s.Unsafe == bypass.None && (stored || p.Scope == invalidate.Tagged) {
+	if s.Unsafe == bypass.None && (stored || p.Extent == invalidate.Tagged) {
 		s.db.watch(ctx, p.Relations, p.expires, stored)
 	}
 	if !p.withoutCatalog {

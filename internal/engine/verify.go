@@ -68,7 +68,7 @@ func (l *lookup) reportDifference(ctx context.Context) {
 	l.shape.Count(usage.Difference)
 	faults.Warn("difference "+l.shape.Text, "a cached result differs from the database's; look for writes that bypass "+
 		"the driver, or a query whose result is not fixed by its tables", "query", l.shape.Text)
-	change := invalidate.Change{Scope: invalidate.Tagged, Tables: l.tables, Tags: l.tables, Generation: l.generation}
+	change := invalidate.Change{Extent: invalidate.Tagged, Tables: l.tables, Tags: l.tables, Generation: l.generation}
 	if l.db.tracker.Invalidate(ctx, change) != nil {
 		faults.Add(1)
 	}

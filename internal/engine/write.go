@@ -99,11 +99,11 @@ func (c *Conn) beginExecution(ctx context.Context, q *call, reason bypass.Reason
 	c.reportUncached(ctx, q, &change, reason)
 
 	// 3. Open what can become visible now. Most writes in a transaction wait for its commit.
-	if change.Scope != invalidate.Nothing && x.step.Effects&sql.Recalls == 0 {
+	if change.Extent != invalidate.Nothing && x.step.Effects&sql.Recalls == 0 {
 		c.resolveTxStatus(ctx)
 	}
 	var err error
-	if visible := c.state.ChangeToOpen(x.step, &change); visible.Scope != invalidate.Nothing {
+	if visible := c.state.ChangeToOpen(x.step, &change); visible.Extent != invalidate.Nothing {
 		x.write, err = c.open(ctx, q, visible)
 	}
 	if err != nil {
@@ -122,18 +122,18 @@ func (c *Conn) beginExecution(ctx context.Context, q *call, reason bypass.Reason
 // changeOf says what a statement may write. The result shares memory with the plan and the connection.
 func (c *Conn) changeOf(ctx context.Context, q *call) invalidate.Change {
 	p := q.plan
-	change := invalidate.Change{Scope: p.Scope, Tables: p.Writes, OtherSchemas: p.OtherSchemas, Generation: p.generation}
+	change := invalidate.Change{Extent: p.Extent, Tables: p.Writes, OtherSchemas: p.OtherSchemas, Generation: p.generation}
 	switch {
-	case p.Scope == invalidate.Nothing:
+	case p.Extent == invalidate.Nothing:
 		// The routines that it calls may not be the ones that were found to write nothing.
 		codeReplaced := p.UsesCode && p.generation != c.session.db.tracker.Generation()
 		callsUncertain := q.namesUncertain && len(q.statement.Calls) > 0 && c.state.TxStatus() != dialect.TxFailed
 		if codeReplaced || callsUncertain {
-			change.Scope = invalidate.AllRows
+			change.Extent = invalidate.AllRows
 		}
-	case p.Scope > invalidate.Tagged:
+	case p.Extent > invalidate.Tagged:
 	case q.namesUncertain || c.session.Opaque || c.shadowed(ctx, q):
-		change.Scope = invalidate.AllRows
+		change.Extent = invalidate.AllRows
 	case c.paramTypesStale(ctx, q):
 		change.Tags = p.Writes // Its arguments may name other rows than they seem to, so whole tables count.
 	default:
@@ -152,7 +152,7 @@ func (c *Conn) reportUncached(ctx context.Context, q *call, change *invalidate.C
 		}
 	}
 	switch {
-	case change.Scope != invalidate.Nothing:
+	case change.Extent != invalidate.Nothing:
 		report(usage.Write, bypass.None)
 		st.usage.Wrote(q.now, change)
 		trace.markUncacheable()
@@ -175,7 +175,7 @@ func (c *Conn) open(ctx context.Context, q *call, change invalidate.Change) (*op
 	write, err := c.session.db.openWrite(ctx, change, c.link, q.statement.Kind == sql.Unknown)
 	if err != nil && c.foundOtherDatabase(ctx) {
 		// A proxy has kept this connection open while the database restarted. The tags came from the old catalog.
-		wide := invalidate.Change{Scope: max(change.Scope, invalidate.AllRows), OtherSchemas: change.OtherSchemas}
+		wide := invalidate.Change{Extent: max(change.Extent, invalidate.AllRows), OtherSchemas: change.OtherSchemas}
 		write, err = c.session.db.openWrite(ctx, wide, c.link, false)
 	}
 	switch {

@@ -188,9 +188,9 @@ func (p *Poller) compare(ctx context.Context, names []catalog.Name, states map[c
 		switch {
 		case states[name] == "": // This is the baseline.
 		case err != nil || size != len(states[name]):
-			change.Scope = invalidate.Schema // A state that cannot be read may hide any change.
+			change.Extent = invalidate.Schema // A state that cannot be read may hide any change.
 		case current.Definition != old.Definition && !tracker.SchemaChangedSince(old.DefinitionAt):
-			change.Scope = invalidate.Schema
+			change.Extent = invalidate.Schema
 		case written && !tracker.WrittenSince(p.tag(name), old.RowsAt-lag, old.RowsAt-min(lag, allRowsLag)):
 			change.Add(p.wholeTable(name))
 		}
@@ -221,12 +221,12 @@ func (p *Poller) acceptBaselines(ctx context.Context, added []*relation) error {
 
 func (p *Poller) wholeTable(name catalog.Name) *invalidate.Change {
 	tags := []invalidate.Tag{p.tag(name)}
-	return &invalidate.Change{Scope: invalidate.Tagged, Tables: tags, Tags: tags, Generation: p.config.Tracker.Generation()}
+	return &invalidate.Change{Extent: invalidate.Tagged, Tables: tags, Tags: tags, Generation: p.config.Tracker.Generation()}
 }
 
 // invalidate returns nil only once this process has seen the invalidation in the log.
 func (p *Poller) invalidate(ctx context.Context, change invalidate.Change) error {
-	if change.Scope == invalidate.Nothing {
+	if change.Extent == invalidate.Nothing {
 		return nil
 	}
 	if err := p.config.Tracker.Invalidate(ctx, change); err != nil || !p.config.Tracker.CatchUp(ctx) {

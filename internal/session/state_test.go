@@ -70,7 +70,7 @@ func play(read dialect.Session, events []event) (s State, opened []invalidate.Ta
 		}
 		var change invalidate.Change
 		if e.writes != 0 {
-			change = invalidate.Change{Scope: invalidate.Tagged, Tables: []invalidate.Tag{e.writes}}
+			change = invalidate.Change{Extent: invalidate.Tagged, Tables: []invalidate.Tag{e.writes}}
 		}
 		opened = s.ChangeToOpen(e.step, &change).Tables
 		s.Sending(e.step)

@@ -60,14 +60,14 @@ func (s *State) SeesCommitted(tables []invalidate.Tag) bool {
 	if t.status == dialect.TxIdle {
 		return true
 	}
-	if t.status != dialect.TxOpen || !t.readCommitted || t.undoable != 0 || t.pending.Scope > invalidate.Tagged {
+	if t.status != dialect.TxOpen || !t.readCommitted || t.undoable != 0 || t.pending.Extent > invalidate.Tagged {
 		return false
 	}
 	return !slices.ContainsFunc(tables, func(table invalidate.Tag) bool { return slices.Contains(t.pending.Tables, table) })
 }
 
 // SchemaPending reports whether the transaction has DDL that is not committed.
-func (s *State) SchemaPending() bool { return s.tx.pending.Scope == invalidate.Schema }
+func (s *State) SchemaPending() bool { return s.tx.pending.Extent == invalidate.Schema }
 
 // Hit follows a query that was answered from the cache.
 func (s *State) Hit() { s.tx.snapshotDue = s.InTransaction() }
@@ -94,7 +94,7 @@ func (s *State) ChangeToOpen(step Step, change *invalidate.Change) (visible inva
 	case step.Tx == sql.TxRollback:
 	case step.Tx != sql.TxNone:
 		visible.Add(&s.tx.pending) // It may commit.
-	case change.Scope == invalidate.Nothing:
+	case change.Extent == invalidate.Nothing:
 	case !inTx:
 		visible.Add(&s.tx.pending)
 	case step.Immediate:
@@ -113,8 +113,8 @@ func (s *State) NotSent() {
 // DatabaseChanged says that the connection has turned out to be on another database than was thought. The tags of
 // the pending writes came from the wrong catalog, so those writes now count for every table.
 func (s *State) DatabaseChanged() {
-	if s.tx.pending.Scope != invalidate.Nothing {
-		s.tx.pending.Add(&invalidate.Change{Scope: invalidate.AllRows})
+	if s.tx.pending.Extent != invalidate.Nothing {
+		s.tx.pending.Add(&invalidate.Change{Extent: invalidate.AllRows})
 	}
 }
 

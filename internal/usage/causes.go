@@ -35,7 +35,7 @@ func (s *Shape) Wrote(now clock.Instant, change *invalidate.Change) {
 	writes := &s.all.writes
 	writes.mu.Lock()
 	defer writes.mu.Unlock()
-	if change.Scope > invalidate.Tagged {
+	if change.Extent > invalidate.Tagged {
 		s.Count(WideWrite)
 		writes.wide = recentWrite{at: now, shape: s}
 		return

@@ -108,21 +108,32 @@ func testScript(t *testing.T, s *testenv.Server, c *script) {
 				references[kind] = reference(t, s, c, m)
 			}
 			// The cache rightly goes to the database when Redis is late, as it can be on a busy machine, and says so
-			// in its statistics. Only such a run is repeated. Any other missed hit fails at once.
+			// in its statistics. Only such a run, or one across a quarter hour, is repeated. Any other missed hit fails.
 			for run := 1; ; run++ {
+				began := time.Now()
 				got := play(t, s, c, m)
 				compare(t, c, got, references[kind])
 				missed := missedHits(s, c, got)
 				if m.limited || len(missed) == 0 {
 					return
 				}
-				if !slices.ContainsFunc(slices.Concat(got...), call.sawDelay) || run == maxRuns {
+				explained := slices.ContainsFunc(slices.Concat(got...), call.sawDelay) || waitOutQuarterHour(began)
+				if !explained || run == maxRuns {
 					t.Fatalf("no hit in run %d at:\n%s", run, strings.Join(missed, "\n"))
 				}
-				t.Logf("the cache reported a late answer, and missed a hit at %s", missed[0])
+				t.Logf("a late answer or the clock explains the missed hit at %s", missed[0])
 			}
 		})
 	}
+}
+
+// waitOutQuarterHour reports whether a quarter hour has been near since the given time, and waits until it no longer
+// is. Results that may depend on the date end then, and are not stored for two seconds on either side.
+func waitOutQuarterHour(since time.Time) bool {
+	const margin = 3 * time.Second
+	quarter := time.Now().Add(margin).Truncate(15 * time.Minute)
+	time.Sleep(time.Until(quarter.Add(margin)))
+	return since.Before(quarter.Add(margin))
 }
 
 // sawDelay reports whether the cache had given up waiting for its log or its store by the end of the call.

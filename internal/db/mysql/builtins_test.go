@@ -17,10 +17,10 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 // querier is the least that a driver must provide.
-type querier struct{ dialect.Conn }
+type querier struct{ dialect.LinkDefaults }
 
 func (q querier) Query(ctx context.Context, text string, _ ...string) ([][]string, error) {
-	rows, err := q.Conn.Query(ctx, text)
+	rows, err := q.LinkDefaults.Query(ctx, text)
 	if answer, ok := errors.AsType[*inner.MySQLError](err); ok {
 		return nil, &Error{Number: answer.Number, Err: err}
 	}
@@ -32,7 +32,7 @@ func eachServer(t *testing.T, test func(t *testing.T, l *Link)) {
 		t.Run(name, func(t *testing.T) {
 			conn := testenv.Must(inner.MySQLDriver{}.Open(server(t).NewDatabase(t).DSN))
 			defer conn.Close()
-			test(t, NewLink(querier{dialect.Conn{Dialled: conn}}, dialect.Settings{}))
+			test(t, NewLink(querier{dialect.LinkDefaults{Dialled: conn}}, dialect.Settings{}))
 		})
 	}
 }

@@ -19,9 +19,9 @@ type Database struct{}
 // Clock reports whether the argument has a word such as 'now' or 'today'.
 func (Database) Clock(arg string) bool { return sql.Clock(arg, sql.PostgreSQL) }
 
-// Conn is what a driver provides. It must never name a prepared statement, so that a transaction pooler may move it
+// DriverConn is what a driver provides. It must never name a prepared statement, so that a transaction pooler may move it
 // from one server connection to another.
-type Conn interface {
+type DriverConn interface {
 	dialect.Querier
 	// Run sends a script and reports whether its last statement found a row. It uses the simple protocol, since
 	// the portal of the extended one would keep a snapshot for as long as a transaction stays open.
@@ -34,7 +34,7 @@ type Conn interface {
 
 // Link implements [dialect.DatabaseLink] and the optional interfaces of that half.
 type Link struct {
-	conn     Conn
+	conn     DriverConn
 	locks    lockState
 	settings customSettings
 	// planner has the planner's settings as of the latest Session.
@@ -44,7 +44,7 @@ type Link struct {
 }
 
 // NewLink sends nothing.
-func NewLink(conn Conn) *Link {
+func NewLink(conn DriverConn) *Link {
 	return &Link{conn: conn, settings: customSettings{names: map[string]bool{}}}
 }
 

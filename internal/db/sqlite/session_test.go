@@ -36,7 +36,7 @@ func TestEveryPragmaIsInTheKeyOrLeavesResultsAlone(t *testing.T) {
 	for _, names := range otherPragmas {
 		judged = append(judged, strings.Fields(names)...)
 	}
-	pragmas := testenv.Must(query(dialect.Conn{Dialled: conn}, "PRAGMA pragma_list"))
+	pragmas := testenv.Must(query(dialect.LinkDefaults{Dialled: conn}, "PRAGMA pragma_list"))
 	if len(pragmas) < len(keyPragmas) {
 		t.Fatalf("SQLite lists only %v", pragmas)
 	}

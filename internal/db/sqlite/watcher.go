@@ -45,7 +45,7 @@ type fileState struct {
 
 // watcher is a connection that only reads, and never waits for a lock.
 type watcher struct {
-	dialect.Conn
+	dialect.LinkDefaults
 	// headers may be nil.
 	headers                    HeaderReader
 	dataVersion, schemaVersion driver.Stmt
@@ -64,7 +64,7 @@ func openWatcher(place location) (*watcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{Conn: dialect.Conn{Dialled: conn}, headers: headers}
+	w := &watcher{LinkDefaults: dialect.LinkDefaults{Dialled: conn}, headers: headers}
 	if FileID(place.path) != place.id {
 		return nil, errors.Join(errors.New("the database file was moved or replaced"), w.close())
 	}

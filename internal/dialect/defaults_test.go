@@ -37,7 +37,7 @@ func TestWrappersAreLookedBeneathOnlyIfTheyAllowIt(t *testing.T) {
 		"empty":        {raw{}, false},
 		"cyclic":       {cyclic{inner}, false},
 	} {
-		conn := Conn{Dialled: c.dialled}
+		conn := LinkDefaults{Dialled: c.dialled}
 		if found := Unwrap[innerConn](conn) == driver.Conn(inner); found != c.found || conn.Alive() == c.found {
 			t.Errorf("%s: found is %t, and alive %t", name, found, conn.Alive())
 		}

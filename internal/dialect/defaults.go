@@ -10,15 +10,15 @@ import (
 	"reflect"
 )
 
-// Conn does for a driver package what database/sql/driver's own interfaces can. It is a Querier, and has the Reset
+// LinkDefaults does for a driver package what database/sql/driver's own interfaces can. It is a Querier, and has the Reset
 // and Alive of a DriverLink.
-type Conn struct {
+type LinkDefaults struct {
 	// Dialled is the connection as its connector returned it, which may be another driver's wrapper.
 	Dialled driver.Conn
 }
 
 // Query implements Querier.
-func (c Conn) Query(ctx context.Context, text string, args ...string) ([][]string, error) {
+func (c LinkDefaults) Query(ctx context.Context, text string, args ...string) ([][]string, error) {
 	var values []driver.Value
 	for _, arg := range args {
 		values = append(values, arg)
@@ -27,7 +27,7 @@ func (c Conn) Query(ctx context.Context, text string, args ...string) ([][]strin
 }
 
 // Reset suits a driver whose ResetSession only checks the connection, and so never changes the session.
-func (c Conn) Reset(ctx context.Context) (changed bool, err error) {
+func (c LinkDefaults) Reset(ctx context.Context) (changed bool, err error) {
 	if resetter, ok := c.Dialled.(driver.SessionResetter); ok {
 		return false, resetter.ResetSession(ctx)
 	}
@@ -35,7 +35,7 @@ func (c Conn) Reset(ctx context.Context) (changed bool, err error) {
 }
 
 // Alive asks each layer, since a wrapper may not pass the question on.
-func (c Conn) Alive() bool {
+func (c LinkDefaults) Alive() bool {
 	for layer := range c.layers() {
 		if validator, ok := layer.(driver.Validator); ok && !validator.IsValid() {
 			return false
@@ -46,7 +46,7 @@ func (c Conn) Alive() bool {
 
 // Unwrap returns the connection of the driver whose package declares T, from beneath wrappers such as otelsql. It
 // returns nil if a wrapper hides it. Drivers seldom export their connection's type, so it is known by its package.
-func Unwrap[T any](c Conn) driver.Conn {
+func Unwrap[T any](c LinkDefaults) driver.Conn {
 	for layer := range c.layers() {
 		t := reflect.TypeOf(layer)
 		if t.Kind() == reflect.Pointer && t.Elem().PkgPath() == reflect.TypeFor[T]().PkgPath() {
@@ -57,7 +57,7 @@ func Unwrap[T any](c Conn) driver.Conn {
 }
 
 // layers yields the connection and then, for as long as each has a method that gives it, the one that it wraps.
-func (c Conn) layers() iter.Seq[driver.Conn] {
+func (c LinkDefaults) layers() iter.Seq[driver.Conn] {
 	const maxLayers = 16 // A faulty wrapper could return itself.
 	return func(yield func(driver.Conn) bool) {
 		conn := c.Dialled
