@@ -139,3 +139,15 @@ pg: CREATE RULE r AS ON DELETE TO t WHERE f(old.a) DO INSTEAD (UPDATE u SET a = 
 pg: CREATE RULE r AS ON INSERT TO t DO INSTEAD NOTHING; => read
 `)
 }
+
+func TestIntoEndsNoClauseOfPLpgSQL(t *testing.T) {
+	check(t, AnalyzeBody, `
+pg: BEGIN WITH c AS (SELECT 1) INTO x UPDATE t SET a = 1 RETURNING a; END => write tables=t targets=t:U
+
+pg: BEGIN SELECT a FROM t INTO x JOIN u ON true, v; END => read tables=t,u,v
+
+pg: BEGIN SELECT a FROM INTO x t, u; END => read tables=t,u
+
+pg: BEGIN DELETE FROM t INTO x USING u RETURNING a; END => write tables=t,u targets=t:D
+`)
+}

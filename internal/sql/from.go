@@ -65,6 +65,9 @@ func (p *parser) addSource(s Source) {
 // source reads one entry of a FROM clause, with its alias.
 func (p *parser) source() (s Source) {
 	typing := p.block.typing
+	if p.procedural && p.tok.word == "into" {
+		p.into()
+	}
 	lateral := p.tok.word == "lateral" && (p.tok.class&reserved != 0 || p.next.word == "(")
 	if lateral || p.tok.word == "only" {
 		p.advance()

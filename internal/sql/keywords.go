@@ -55,7 +55,7 @@ var commonClasses = map[class]string{
 	special: `between current_catalog current_date current_role current_schema current_time current_timestamp
 		current_user default false interval localtime localtimestamp session_user system_user true user utc_date
 		utc_time utc_timestamp values xor`,
-	structural: "cross except full inner intersect left offset returning right set",
+	structural: "cross except full inner intersect left offset outer returning right set",
 	obscuring:  "against fetch for into lateral natural only procedure qualify straight_join table tablesample window with",
 	textType:   "bpchar char character text varchar",
 	formatted:  "bytea decode double float float4 float8 pi real",

@@ -143,6 +143,9 @@ func (p *parser) named() expr {
 		}
 		return expr{}
 	case p.tok.word == "(":
+		if first.class&(structural|reserved) == structural {
+			p.notUnderstood() // It may be a clause, as in EXCEPT (SELECT ...).
+		}
 		return p.call(c.name(), isSyntax)
 	}
 	p.possibleColumn(&c)

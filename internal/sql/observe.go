@@ -102,6 +102,8 @@ func (p *parser) observeOperator() {
 	if strings.HasSuffix(symbol, "@") && p.next.Kind == Word && p.next.adjacent && !p.code {
 		// pgx may put a placeholder for @name. The name is then no keyword, and what stands before the @ is an
 		// operator of its own.
+		// Without pgx, @CASE is an operator before a CASE, whose ANDs join none of the statement's conditions.
+		p.understood = p.understood && p.next.word != "case"
 		if p.afterNext().Text != "(" {
 			p.volatile(p.next.volatile())
 			p.next.asName()

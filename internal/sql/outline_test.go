@@ -125,6 +125,14 @@ my: SELECT nth_value(a, 1) FROM FIRST OVER () FROM t => none
 
 my: SELECT a FROM .t => none
 
+lite: SELECT t.a FROM t OUTER LEFT JOIN u ON t.a = u.a => none
+
+my: SELECT a FROM t WHERE escape EXCEPT (SELECT b FROM u) => none
+
+pg: SELECT a FROM t WHERE 0 < @CASE WHEN b AND c = 1 AND d THEN 1 ELSE 2 END => none
+
+pg: INSERT INTO t VALUES ((f()).*, 1) => none
+
 all: SELECT a FROM t WHERE b IN (SELECT 1 FROM f(1)) => none
 
 all: SELECT a FROM t LIMIT 1 OFFSET 1 + 1 => none

@@ -160,7 +160,12 @@ func (p *parser) forClause() {
 
 // into reads the INTO of a SELECT, or of RETURNING in a procedural block.
 func (p *parser) into() {
-	p.otherClause()
+	if p.procedural {
+		// PL/pgSQL takes INTO out from anywhere in a statement, so the clause that it interrupts goes on after it.
+		p.advance()
+	} else {
+		p.otherClause()
+	}
 	switch {
 	case p.family == MySQL && p.next.Kind == String && p.tok.is("outfile", "dumpfile"):
 		p.raise(Harmless)

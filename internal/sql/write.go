@@ -240,6 +240,8 @@ func (p *parser) rows() {
 		for more := !p.atExpressionEnd(); more; more = p.comma() {
 			e := p.expression()
 			width++
+			// PostgreSQL expands (a).* into any number of values, which moves the later ones to other columns.
+			p.understood = p.understood && p.prev.word != "*"
 			if p.understood {
 				p.values = append(p.values, e.value)
 			}
