@@ -9,7 +9,7 @@ import (
 	"github.com/cachedsql/cachedsql/invalidate"
 )
 
-// Tags keep one rule: if a write can change a read's result, the two share a tag. They are made from names and
+// Tags keep one invariant: if a write can change a read's result, the two share a tag. They are made from names and
 // canonical values, so that they mean the same to every account, process and release.
 //
 // The tables below name the parts that are declared further down, with c for a column, k for a key and v for a value.
@@ -22,6 +22,9 @@ import (
 //	DELETE by key   deleted, key(k)
 //	UPDATE by key   column(c), key(k), filtered(c), and value(c, v) or anyValue(c), for each column set
 //	other UPDATE    column(c) and bulk(c) for each column set
+//
+// An upsert combines INSERT and UPDATE. An UPDATE that may change a key, or a DELETE that is not by key, carries the
+// table's own tag instead. An UPDATE by key leaves filtered out if it sets every column that has value tags.
 //
 // A read also depends, for each place where it names a table, on one of these (read.go):
 //
@@ -36,8 +39,8 @@ import (
 // A new rule for reads is a method like those that readTagger.source tries in turn, and one for writes belongs in
 // writeTagger.all. If it needs something more from the text, add a field to sql.Query or sql.Mutation. A new kind
 // of tag also needs a part below and its words in labels.go. Another release may share the log, so no write may
-// stop carrying a tag that the older reads rely on. TestAWriteThatChangesAResultSharesATagWithIt checks the rule
-// against real servers.
+// stop carrying a tag that the older reads rely on. TestAWriteThatChangesAResultSharesATagWithIt checks the
+// invariant against real servers.
 
 // A part is a kind of tag within a table. The values are part of the log's format.
 type part byte

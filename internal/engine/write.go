@@ -18,7 +18,8 @@ import (
 // This file is the write flow: understand the statement, open its change in the log, run it, and close the change.
 // Every statement whose result is not stored comes this way, and so do the start and the commit of a transaction.
 
-// Write runs a statement that returns no rows. It calls send once no process can serve what the statement changes.
+// Write runs a statement that returns no rows. It opens whatever the statement can make visible, and then calls send.
+// In a transaction, opening is usually left to Commit.
 func (c *Conn) Write(ctx context.Context, req Request, send func() error) error {
 	q := c.newCall(ctx, req)
 	x, err := c.beginExecution(ctx, &q, bypass.Exec)
@@ -98,7 +99,7 @@ func (c *Conn) beginExecution(ctx context.Context, q *call, reason bypass.Reason
 	change := c.changeOf(ctx, q)
 	c.reportUncached(ctx, q, &change, reason)
 
-	// 3. Open what can become visible now. Most writes in a transaction wait for its commit.
+	// 3. Open what can become visible now. In a transaction, most changes are opened only at the commit.
 	if change.Extent != invalidate.Nothing && x.step.Effects&sql.Recalls == 0 {
 		c.resolveTxStatus(ctx)
 	}
@@ -114,7 +115,7 @@ func (c *Conn) beginExecution(ctx context.Context, q *call, reason bypass.Reason
 		return nil, err
 	}
 
-	// 4. Run it, which is left to the caller. Its effects on the session count from now.
+	// Its effects on the session count from now. Step 4, to run it, is execution.run or execution.query.
 	c.applyEffects(ctx, q, x.step)
 	return x, nil
 }
