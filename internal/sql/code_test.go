@@ -146,6 +146,10 @@ pg: BEGIN WITH c AS (SELECT 1) INTO x UPDATE t SET a = 1 RETURNING a; END => wri
 
 pg: BEGIN SELECT a FROM t INTO x JOIN u ON true, v; END => read tables=t,u,v
 
+pg: BEGIN INSERT INTO t VALUES (1) ON CONFLICT (a) DO INTO x UPDATE SET b = 1 RETURNING a; END => write tables=t targets=t:IU
+
+pg: BEGIN INSERT INTO t VALUES (1); UPDATE u SET a = 1; END => write tables=t,u targets=t:I,u:U
+
 pg: BEGIN SELECT a FROM INTO x t, u; END => read tables=t,u
 
 pg: BEGIN DELETE FROM t INTO x USING u RETURNING a; END => write tables=t,u targets=t:D

@@ -6,6 +6,10 @@ import "strings"
 func (p *parser) writeRule() func(*parser) {
 	b, verb := &p.block, p.tok.word
 	afterConflict := p.prev.word == "do" || p.prev.word == "key" && p.family == MySQL
+	if p.procedural && p.family == PostgreSQL {
+		// PL/pgSQL's INTO can stand between DO and UPDATE, so only the UPDATE of a locking clause is ruled out.
+		afterConflict = !p.prev.is("for", "key")
+	}
 	mayBeFunction := p.next.word == "(" && verb != "update" && verb != "delete"
 	switch {
 	case p.atBlockStart() && b.mayWrite, b.clause == inWith:
