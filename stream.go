@@ -46,7 +46,8 @@ func (s *stream) HasNextResultSet() bool {
 }
 
 func (s *stream) NextResultSet() error {
-	*s = stream{inner: s.inner}
+	s.ahead = nil
+	s.cursor = cursor{}
 	if sets, ok := s.inner.Driver.(driver.RowsNextResultSet); ok {
 		return s.inner.Moved(sets.NextResultSet())
 	}

@@ -116,7 +116,7 @@ func (c *redialingConn) Ping(ctx context.Context) error {
 			time.Sleep(10 * time.Millisecond)
 			continue
 		}
-		_ = c.serverConn.Close()
+		_ = c.Close()
 		c.serverConn = conn.(serverConn)
 	}
 	if err != nil {

@@ -89,8 +89,14 @@ func (p *Peer) Stats() cachedsql.Stats {
 	return stats
 }
 
-// Freeze suspends the process. Calls wait until [Peer.Thaw].
-func (p *Peer) Freeze() { _ = p.cmd.Process.Signal(syscall.SIGSTOP) }
+// Freeze suspends a process that is running. Calls wait until [Peer.Thaw]. It returns once all threads have stopped,
+// which on a busy machine can be well after the signal.
+func (p *Peer) Freeze() {
+	err := p.cmd.Process.Signal(syscall.SIGSTOP)
+	for interrupted := err == nil; interrupted; interrupted = errors.Is(err, syscall.EINTR) {
+		_, err = syscall.Wait4(p.cmd.Process.Pid, nil, syscall.WUNTRACED, nil)
+	}
+}
 
 // Thaw lets a frozen process go on.
 func (p *Peer) Thaw() { _ = p.cmd.Process.Signal(syscall.SIGCONT) }
