@@ -4,6 +4,7 @@ import (
 	"database/sql/driver"
 	"io"
 	"reflect"
+	"slices"
 
 	"github.com/cachedsql/cachedsql/codec"
 	"github.com/cachedsql/cachedsql/internal/engine"
@@ -27,8 +28,9 @@ type replay struct {
 	result *codec.Result
 	// next indexes the first cell of the next row.
 	next int
-	// names is made by the first call of Columns.
-	names []string
+	// names is made by the first call of Columns. A narrow result's fit in fewNames, which saves an allocation.
+	names    []string
+	fewNames [6]string
 	// failed is set if reading ahead met an error, which the caller gets where the inner driver would have given it.
 	failed *inner.Rows
 }
@@ -52,7 +54,8 @@ func (c *conn) rowsAfter(loaded engine.Loaded, rows *inner.Rows) driver.Rows {
 
 func (r *replay) Columns() []string {
 	if r.names == nil {
-		r.names = make([]string, len(r.result.Columns))
+		width := len(r.result.Columns)
+		r.names = slices.Grow(r.fewNames[:0], width)[:width:width]
 		for i := range r.names {
 			r.names[i] = r.result.Columns[i].Name
 		}
