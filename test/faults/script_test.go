@@ -127,7 +127,8 @@ func (s *script) recovers(c peer.Client, within time.Duration) {
 	after := c.Stats()
 	lost := after.Misses + after.Bypasses - before.Misses - before.Bypasses
 	unavailable := after.BypassReasons[string(bypass.LogUnavailable)] - before.BypassReasons[string(bypass.LogUnavailable)]
-	stalled := len(history.Stalls(from-time.Second, history.ShortStall)) > 0
+	// A stall of the Redis server alone is seen only by the cache, which counts it as a fault.
+	stalled := len(history.Stalls(from-time.Second, history.ShortStall)) > 0 || after.Faults > before.Faults
 	if !stalled && (lost > pollerMisses || unavailable > 0) {
 		s.t.Errorf("after hits were back, %d reads did not hit, and %d of them found the log unavailable", lost, unavailable)
 	}

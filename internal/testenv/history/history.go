@@ -7,6 +7,7 @@ package history
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -110,24 +111,29 @@ func (r *Run) Await(what string, done func(Report) bool) {
 	}
 }
 
-// ExpectSteadyCaching fails the test if a process has found the log unavailable since a reading of [Now], unless a
-// stall can explain that. Counts of hits alone would not show a cache that keeps dropping out and coming back.
+// ExpectSteadyCaching fails the test if a process has lost the log more than once, or for long, since a reading of
+// [Now], unless a stall can explain that. Counts of hits alone would not show a cache that keeps dropping out and coming
+// back. One short loss is allowed, because a stall of the Redis server alone cannot be measured from here.
 func (r *Run) ExpectSteadyCaching(since time.Duration) {
 	r.t.Helper()
 	// A stall can take this long to have its effect, by way of the fence.
 	earliest := since - time.Second
+	const shortLoss = time.Second
 	report := r.Report()
 	stalled := len(Stalls(earliest, ShortStall)) > 0
 	for _, s := range report {
 		stalled = stalled || s.LastStall > earliest
 	}
 	for name, s := range report {
+		first, _ := slices.BinarySearch(s.UnavailableTimes, since)
+		lost := s.UnavailableTimes[first:]
 		switch {
-		case s.LastUnavailable <= since:
-		case stalled:
-			r.t.Logf("%s lost the log for a moment, on a machine that stalled", name)
+		case len(lost) == 0:
+		case stalled || lost[len(lost)-1]-lost[0] < shortLoss:
+			r.t.Logf("%s lost the log for a moment, or on a machine that stalled", name)
 		default:
-			r.t.Errorf("%s found the log unavailable %v after caching had begun, with no fault or stall", name, s.LastUnavailable-since)
+			r.t.Errorf("%s found the log unavailable from %v to %v after caching had begun, with no fault or stall",
+				name, lost[0]-since, lost[len(lost)-1]-since)
 		}
 	}
 }

@@ -93,7 +93,7 @@ func (j *journalReader) apply(e entry) {
 			s.HitTimes = append(s.HitTimes, p.At)
 		}
 		if p.Unavailable > j.progress.Unavailable {
-			s.LastUnavailable = p.At
+			s.UnavailableTimes = append(s.UnavailableTimes, p.At)
 		}
 		if p.At-j.progress.At >= ShortStall {
 			s.LastStall = p.At

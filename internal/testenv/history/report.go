@@ -31,8 +31,8 @@ type Summary struct {
 	Failures   []Failure
 	WorstRead  time.Duration // failed calls included
 	WorstWrite time.Duration
-	// LastUnavailable is when a read last bypassed the cache because the log was unavailable.
-	LastUnavailable time.Duration
+	// UnavailableTimes has the times at which reads were seen to have bypassed the cache because the log was unavailable.
+	UnavailableTimes []time.Duration
 	// LastStall is when the process started, or last went on after a [ShortStall].
 	LastStall time.Duration
 }
