@@ -20,6 +20,7 @@ import (
 	"github.com/cachedsql/cachedsql"
 	"github.com/cachedsql/cachedsql/codec"
 	"github.com/cachedsql/cachedsql/internal/dialect"
+	"github.com/cachedsql/cachedsql/internal/resultset"
 	"github.com/cachedsql/cachedsql/internal/testenv"
 )
 
